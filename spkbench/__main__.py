@@ -1,0 +1,3 @@
+from spkbench.cli import main
+
+main(prog_name="spkbench")
