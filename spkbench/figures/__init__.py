@@ -1,0 +1,20 @@
+"""Results to plotly figures: pure functions, with one colour for each method everywhere."""
+
+from spkbench.figures.calibration import bayes_error_figure, tippett_figure
+from spkbench.figures.det import det_figure
+from spkbench.figures.export import save_figure
+from spkbench.figures.style import TEMPLATE, colour_of, line_styles, method_of, plain
+from spkbench.figures.svg import to_svg
+
+__all__ = [
+    "TEMPLATE",
+    "bayes_error_figure",
+    "colour_of",
+    "det_figure",
+    "line_styles",
+    "method_of",
+    "plain",
+    "save_figure",
+    "tippett_figure",
+    "to_svg",
+]

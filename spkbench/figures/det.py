@@ -1,0 +1,139 @@
+"""The detection error trade-off, on axes where normally distributed scores give a straight line."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from spkbench.errors import InputError
+from spkbench.figures.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
+from spkbench.metrics.roc import Roc, deviate
+
+if TYPE_CHECKING:
+    from spkbench.results import Result
+
+_TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
+# Steps of about two pixels along the curve; corners closer than that are dropped.
+_POSITIONS = np.arange(-9, 9, 0.025)
+_HOVER = "False alarms %{customdata[0]:.3g} %<br>Misses %{customdata[1]:.3g} %"
+
+
+def det_figure(
+    results: Sequence["Result"],
+    *,
+    band: bool = False,
+    limits: tuple[float, float] | None = None,
+    title: str = "DET curves",
+) -> go.Figure:
+    """A curve for each result, with a circle at its EER and a diamond at its minDCF.
+
+    `band` shades the 95 % interval of the miss rate. `limits` are the least and greatest rate on both axes, as
+    fractions; fix them to keep the axes still while a slider moves.
+    """
+    if not len(results):
+        raise InputError("A DET figure needs at least one result.")
+    low, high = limits or _limits(results)
+    if not 0 < low < high < 1:
+        raise InputError(f"limits is {limits!r}; give two rising rates between 0 and 1, such as (0.001, 0.5).")
+    ends = deviate(np.array([low, high]))
+    curves, bands, points = [], [], []
+    for number, (result, line) in enumerate(zip(results, line_styles([r.system for r in results]), strict=True)):
+        shared = {"type": "scatter", "name": plain(result.label), "legendgroup": str(number)}
+        name = f"{plain(result.label)}: {100 * result.eer:.2f} %"
+        curves.append(shared | _placed(*_thinned(result.roc)) | {"name": name, "mode": "lines", "line": line})
+        points.append(shared | _operating_points(result, line["color"], ends))
+        if band:
+            bands.append(shared | _band(result, line["color"], low, high))
+
+    costs = {result.costs for result in results}
+    keys = [
+        key_entry("EER", marker={"symbol": "circle", "color": INK, "size": 8}),
+        key_entry(
+            f"minDCF ({costs.pop()})" if len(costs) == 1 else "minDCF",
+            marker={"symbol": "diamond", "color": INK, "size": 9},
+        ),
+    ]
+    if band:
+        keys.append(key_entry("95 % interval", marker={"symbol": "square", "color": translucent(INK, 0.2), "size": 13}))
+    diagonal = {"type": "scatter", "x": ends.tolist(), "y": ends.tolist(), "mode": "lines", "hoverinfo": "skip"}
+    diagonal |= {"line": {"color": "#BBBBBB", "width": 1}, "showlegend": False}
+    ticks = _TICKS_PERCENT if low >= 1e-4 else np.setdiff1d(_TICKS_PERCENT, [0.5, 2])
+    axis = {"range": ends.tolist(), "tickvals": deviate(ticks / 100).round(4).tolist(), "tickangle": 0}
+    axis["ticktext"] = [f"{tick:g}" for tick in ticks]
+    return curve_figure(
+        [*curves, *bands, diagonal, *points, *keys],
+        titled(plain(title), [result.marks for result in results]),
+        axis | {"title": {"text": "False-alarm rate (%)"}},
+        axis | {"title": {"text": "Miss rate (%)"}},
+    )
+
+
+def _cheapest(result: "Result") -> tuple[float, float]:
+    """The false-alarm and miss rates at the minDCF."""
+    roc = result.roc
+    best = np.argmin(result.costs.dcf(roc.p_miss, roc.p_fa))
+    return roc.p_fa[best], roc.p_miss[best]
+
+
+def _limits(results: Sequence["Result"]) -> tuple[float, float]:
+    """From 0.1 to 50 %, or as much wider as the marked points need."""
+    marked = [rate for result in results for rate in (result.eer, *_cheapest(result)) if 0 < rate < 1]
+    low = next((rate for rate in (1e-3, 1e-4, 1e-5) if rate < 0.9 * min(marked, default=1)), 1e-6)
+    high = next((rate for rate in (0.5, 0.7, 0.85, 0.96) if rate > max(marked, default=0) + 0.02), 0.995)
+    return low, high
+
+
+def _thinned(roc: Roc) -> tuple[np.ndarray, np.ndarray]:
+    """False-alarm and miss rates that draw the curve to within a pixel or two."""
+    kept = roc.spread(_POSITIONS)
+    rates = np.stack([roc.p_fa[kept], roc.p_miss[kept]])
+    # Tied scores give a line that is straight in rates, and therefore bent on these axes.
+    slanted = np.flatnonzero(np.abs(np.diff(deviate(rates))).min(axis=0) > 0.05)
+    steps = np.union1d(np.arange(len(kept)), (slanted[:, None] + (1 - np.cos(np.linspace(0, np.pi, 25))) / 2).ravel())
+    return np.interp(steps, np.arange(len(kept)), rates[0]), np.interp(steps, np.arange(len(kept)), rates[1])
+
+
+def _placed(p_fa: np.ndarray, p_miss: np.ndarray) -> dict[str, Any]:
+    return {
+        "x": deviate(p_fa).astype(np.float32),
+        "y": deviate(p_miss).astype(np.float32),
+        "customdata": (100 * np.column_stack([p_fa, p_miss])).astype(np.float32),
+        "hovertemplate": _HOVER,
+    }
+
+
+def _operating_points(result: "Result", colour: str, ends: np.ndarray) -> dict[str, Any]:
+    """A point beyond the axes, such as a rate of zero, is drawn hollow on their edge."""
+    p_fa, p_miss = _cheapest(result)
+    trace = _placed(np.array([result.eer, p_fa]), np.array([result.eer, p_miss]))
+    x, y = trace["x"].clip(*ends), trace["y"].clip(*ends)
+    beyond = (x != trace["x"]) | (y != trace["y"])
+    marker = {"symbol": ["circle", "diamond"], "size": 9, "line": {"color": colour, "width": 1.5}}
+    return trace | {
+        "x": x,
+        "y": y,
+        "mode": "markers",
+        "marker": marker | {"color": ["white" if hollow else colour for hollow in beyond]},
+        "text": [f"EER {100 * result.eer:.2f} %", f"minDCF {result.min_dcf:.3f}"],
+        "hovertemplate": "%{text}<br>" + _HOVER,
+        "cliponaxis": False,
+        "showlegend": False,
+    }
+
+
+def _band(result: "Result", colour: str, low: float, high: float) -> dict[str, Any]:
+    from scipy.special import ndtr
+
+    # Below one false alarm the trials say nothing.
+    x = np.linspace(deviate(min(max(low, 1 / result.nontargets), high)), deviate(high), 80)
+    below, above = deviate(result.draws.band(ndtr(x)))
+    return {
+        "x": np.concatenate([x, x[::-1]], dtype=np.float32),
+        "y": np.concatenate([below, above[::-1]], dtype=np.float32),
+        "mode": "none",
+        "fill": "toself",
+        "fillcolor": translucent(colour, 0.13),
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }

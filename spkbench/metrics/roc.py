@@ -1,0 +1,96 @@
+"""The trade-off between misses and false alarms, and the two equal error rates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spkbench.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Roc:
+    """The corners of the curve, from accepting every trial to accepting none. Straight lines between them are exact."""
+
+    thresholds: np.ndarray  # (P,) rising; the last is infinite
+    p_miss: np.ndarray  # (P,) from 0 to 1
+    p_fa: np.ndarray  # (P,) from 1 to 0
+    targets: int
+    nontargets: int
+
+    @classmethod
+    def from_scores(cls, scores: np.ndarray, target: np.ndarray) -> "Roc":
+        """From scores (n,) and their truth (n,), at the cost of sorting each class once."""
+        scores, target = checked(scores, target)
+        same, different = np.sort(scores[target]), np.sort(scores[~target])
+        # The curve turns only at a target's score and at the next score above it.
+        turns = np.unique(same)
+        above = np.searchsorted(different, turns, side="right")
+        thresholds = np.unique(
+            np.concatenate([different[:1], turns, different[above[above < len(different)]], [np.inf]])
+        )
+        p_miss = np.searchsorted(same, thresholds) / len(same)
+        p_fa = (len(different) - np.searchsorted(different, thresholds)) / len(different)
+        return cls(thresholds, p_miss, p_fa, len(same), len(different))
+
+    @property
+    def eer(self) -> float:
+        """Where the line between two neighbouring points has as many misses as false alarms."""
+        return float(equal_error_rate(self.p_miss, self.p_fa))
+
+    @property
+    def rocch_eer(self) -> float:
+        """The EER of the convex hull: never above `eer`, and never above one half."""
+        return self.hull.eer
+
+    @cached_property
+    def hull(self) -> "Roc":
+        """The convex hull, which is the curve after the best monotonic calibration (pool adjacent violators)."""
+        from scipy.optimize import isotonic_regression
+
+        same, different = np.diff(self.p_miss), -np.diff(self.p_fa)
+        corners = isotonic_regression(same / (same + different), weights=same + different).blocks
+        return Roc(self.thresholds[corners], self.p_miss[corners], self.p_fa[corners], self.targets, self.nontargets)
+
+    def spread(self, positions: np.ndarray) -> np.ndarray:
+        """Indices of the points on either side of each position along the DET curve, and of its two ends.
+
+        A position is the normal deviate of the miss rate less that of the false-alarm rate, so the EER lies at 0.
+        """
+        along = deviate(self.p_miss) - deviate(self.p_fa)
+        after = np.searchsorted(along, positions).clip(1, len(along) - 1)
+        return np.unique(np.concatenate([[0, len(along) - 1], after - 1, after]))
+
+
+def deviate(rate: np.ndarray | float) -> np.ndarray:
+    """The normal deviate of a rate, kept finite at 0 and 1."""
+    from scipy.special import ndtri
+
+    return ndtri(np.clip(rate, 1e-9, 1 - 1e-9))
+
+
+def equal_error_rate(p_miss: np.ndarray, p_fa: np.ndarray) -> np.ndarray:
+    """The EER (...) of curves (..., P) that run from accepting every trial to accepting none."""
+    gap = p_miss - p_fa
+    after = np.argmax(gap >= 0, axis=-1)[..., None]
+    gap_before, gap_after, miss_before, miss_after = (
+        np.take_along_axis(values, place, -1)[..., 0] for values in (gap, p_miss) for place in (after - 1, after)
+    )
+    return miss_before + (miss_after - miss_before) * gap_before / (gap_before - gap_after)
+
+
+def checked(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores (n,) and booleans (n,) from which an error rate can be had."""
+    scores, target = np.asarray(scores), np.asarray(target)
+    if scores.ndim != 1 or scores.shape != target.shape:
+        raise InputError(f"Scores of shape {scores.shape} do not match labels of shape {target.shape}; give one each.")
+    if target.dtype != bool and not np.isin(target, (0, 1)).all():
+        raise InputError("Labels must be True or 1 for a target trial, and False or 0 for a non-target trial.")
+    if unusable := np.count_nonzero(~np.isfinite(scores)):
+        raise InputError(f"{unusable:,} of {len(scores):,} scores are NaN or infinite; mend or remove those trials.")
+    targets = np.count_nonzero(target)
+    if targets in (0, len(target)):
+        raise InputError(
+            f"There are {targets:,} target and {len(target) - targets:,} non-target trials; error rates need both kinds."
+        )
+    return scores, target.astype(bool, copy=False)

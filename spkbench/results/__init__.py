@@ -1,0 +1,7 @@
+"""What a study or a score file gives: one system's `Result`, and a `Comparison` of several that can be shown and saved."""
+
+from spkbench.results.comparison import Comparison, Difference
+from spkbench.results.folder import check_output_folder
+from spkbench.results.result import Result
+
+__all__ = ["Comparison", "Difference", "Result", "check_output_folder"]

@@ -1,0 +1,141 @@
+"""A comparison as a folder of files, and back."""
+
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spkbench.corpus.trials import Trials
+from spkbench.errors import InputError
+from spkbench.metrics import Costs
+from spkbench.results.comparison import Comparison
+from spkbench.results.folder import REPORT, SETTINGS, TABLE, checksum, replacing
+from spkbench.results.report import report_html
+from spkbench.results.result import Result
+from spkbench.results.trial_files import SCORE_PREFIX, as_cell, from_cell, write_scores
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("spkbench", "numpy", "scipy", "scikit-learn", "numba", "soundfile", "soxr", "av", "pandas", "plotly")
+_OWN_KEYS = ("format_version", "versions", "results", "checksums", "notes", "left_out")
+
+
+def save(comparison: Comparison, folder: Path) -> Path:
+    if clash := set(_OWN_KEYS) & set(comparison.settings):
+        raise InputError(f"The settings may not use the name {', '.join(sorted(clash))}; {SETTINGS} needs it.")
+    settings = json.loads(json.dumps(dict(comparison.settings), default=_plain))
+    versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    table = comparison.table()
+    table["system"] = table["system"].map(as_cell)
+    files = _score_files(comparison)
+    places = {result: (name, column) for name, results in files.items() for column, result in enumerate(results)}
+    left_out = comparison.left_out
+
+    with replacing(folder) as staging:
+        for name, results in files.items():
+            write_scores(results, staging / name)
+        record = {
+            "format_version": FORMAT_VERSION,
+            **settings,
+            "versions": versions,
+            "notes": list(comparison.notes),
+            "left_out": None if left_out is None else left_out.to_dict("list"),
+            "results": [_describe(result, *places[result]) for result in comparison],
+            "checksums": {name: checksum(staging / name) for name in files},
+        }
+        texts = {
+            SETTINGS: json.dumps(record, indent=2, ensure_ascii=False, default=_plain) + "\n",
+            REPORT: report_html(comparison, {**settings, "versions": versions}),
+            TABLE: table.to_csv(index=False, float_format="%.8g", lineterminator="\n"),
+        }
+        for name, text in texts.items():
+            (staging / name).write_bytes(text.encode(errors="backslashreplace"))
+    return folder
+
+
+def load(folder: Path) -> Comparison:
+    path = folder / SETTINGS
+    if not path.is_file():
+        raise InputError(f"{folder} has no {SETTINGS}, so it holds no finished results. Give the folder of a run.")
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format {record['format_version']}, from a later spkbench. Upgrade to read it."
+            )
+        tables = {name: _read_scores(folder / Path(name).name, digest) for name, digest in record["checksums"].items()}
+        results = [_restore(entry, *tables[entry["file"]]) for entry in record["results"]]
+        settings = {key: value for key, value in record.items() if key not in _OWN_KEYS}
+        left_out = None if record["left_out"] is None else pd.DataFrame(record["left_out"])
+        return Comparison(results, settings, tuple(record["notes"]), left_out)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged or is not spkbench's ({error!r}). Repeat the run.") from error
+
+
+def _score_files(comparison: Comparison) -> dict[str, list[Result]]:
+    """The results by file: those on equal trials share one."""
+    groups: list[list[Result]] = []
+    for result in comparison:
+        group = next((group for group in groups if _same_trials(group[0], result)), None)
+        if group is None:
+            groups.append([result])
+        else:
+            group.append(result)
+    return {f"scores-{number}.csv" if number > 1 else "scores.csv": group for number, group in enumerate(groups, 1)}
+
+
+def _same_trials(a: Result, b: Result) -> bool:
+    return a.shares_draws_with(b) and all(
+        np.array_equal(getattr(a.trials, field.name), getattr(b.trials, field.name)) for field in fields(Trials)
+    )
+
+
+def _described_fields() -> list[str]:
+    return [field.name for field in fields(Result) if field.name not in ("scores", "trials")]
+
+
+def _describe(result: Result, file: str, column: int) -> dict[str, Any]:
+    described = {name: getattr(result, name) for name in _described_fields()}
+    return {**described, "file": file, "score_column": column, "dtype": result.scores.dtype.name}
+
+
+def _restore(entry: dict[str, Any], trials: Trials, scores: pd.DataFrame) -> Result:
+    described = {name: entry[name] for name in _described_fields() if name in entry} | {
+        "costs": Costs(**entry["costs"])
+    }
+    return Result(scores=scores.iloc[:, entry["score_column"]].to_numpy(entry["dtype"]), trials=trials, **described)
+
+
+def _read_scores(path: Path, digest: str) -> tuple[Trials, pd.DataFrame]:
+    if not path.is_file() or checksum(path) != digest:
+        raise InputError(
+            f"{path} is missing or has changed since the run. Repeat the run, or read the file as it is with "
+            "`spkbench score`."
+        )
+    text = dict.fromkeys(("model", "test", "model_speaker", "test_speaker"), "category")
+    table = pd.read_csv(path, dtype=text, na_filter=False, float_precision="round_trip")
+    sides: dict[str, Any] = {}
+    for side in ("model", "test"):
+        # One name may stand for several speakers in score files from elsewhere.
+        keys = [name for name in (side, f"{side}_speaker") if name in table]
+        sides[f"{side}_rows"] = table.groupby(keys, observed=True, sort=False).ngroup().to_numpy(np.int32)
+        distinct = table[keys].drop_duplicates()
+        for key, field in zip(keys, (f"{side}_names", f"{side}_speakers"), strict=False):
+            sides[field] = np.array([from_cell(cell) for cell in distinct[key]], object)
+    return Trials(target=table["target"].to_numpy(bool), **sides), table.filter(like=SCORE_PREFIX)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON stores for a value that it does not know."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
