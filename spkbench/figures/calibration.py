@@ -46,7 +46,7 @@ def tippett_figure(results: Sequence["Result"]) -> go.Figure:
 
 
 def bayes_error_figure(results: Sequence["Result"]) -> go.Figure:
-    """For each calibrated result, the normalised cost of its decisions by prior, and the least that any threshold gives.
+    """For each calibrated result, the normalised cost of its decisions by prior, and that of the best threshold.
 
     The gap between the two is lost to calibration. Above 1, the scores do more harm than deciding by the prior.
     """

@@ -45,6 +45,6 @@ def image_bytes(figure: go.Figure, kind: str, *, scale: float = 1) -> bytes:
         return kaleido.calc_fig_sync(figure.to_dict(), opts=options, kopts={"mathjax": False})
     except ChromeNotFoundError as error:
         raise InputError(
-            f"Drawing a {kind.upper()} file needs Chrome or Chromium, and none was found. Install one (`plotly_get_chrome` "
-            "does), or set BROWSER_PATH to it. Saving as .html needs no browser."
+            f"Drawing a {kind.upper()} file needs Chrome or Chromium, and none was found. Install one "
+            "(`plotly_get_chrome` does), or set BROWSER_PATH to it. Saving as .html needs no browser."
         ) from error

@@ -56,7 +56,8 @@ def to_svg(figure: go.Figure) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{layout.width}" height="{layout.height}" '
         f'viewBox="0 0 {layout.width} {layout.height}" font-family="{FONT}" fill="{INK}">'
-        f'<title>{_escaped(layout.title.text)}</title><rect width="100%" height="100%" fill="white"/>{"".join(parts)}</svg>'
+        f'<title>{_escaped(layout.title.text)}</title><rect width="100%" height="100%" fill="white"/>'
+        f"{''.join(parts)}</svg>"
     )
 
 

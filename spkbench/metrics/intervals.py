@@ -1,8 +1,8 @@
 """95 % intervals by resampling speakers.
 
 A draw takes as many speakers as there are, with replacement. A speaker drawn w times brings w copies of their target
-trials, and the non-target trials between two speakers come once for each pair of copies, w₁·w₂ times. (Weighing a target
-trial by w² would count it between two copies, who stand for different people, and would widen the interval.)
+trials, and the non-target trials between two speakers come once for each pair of copies, w₁·w₂ times. (Weighing a
+target trial by w² would count it between two copies, who stand for different people, and would widen the interval.)
 
 Trials are first counted by pair of speakers and band of scores, so a draw costs the same however many trials there are.
 """

@@ -91,6 +91,6 @@ def checked(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndar
     targets = np.count_nonzero(target)
     if targets in (0, len(target)):
         raise InputError(
-            f"There are {targets:,} target and {len(target) - targets:,} non-target trials; error rates need both kinds."
+            f"There are {targets:,} target and {len(target) - targets:,} non-target trials; both kinds are needed."
         )
     return scores, target.astype(bool, copy=False)

@@ -1,4 +1,4 @@
-"""What a study or a score file gives: one system's `Result`, and a `Comparison` of several that can be shown and saved."""
+"""What a study or a score file gives: one system's `Result`, and a `Comparison` of several to show and save."""
 
 from spkbench.results.comparison import Comparison, Difference
 from spkbench.results.folder import check_output_folder

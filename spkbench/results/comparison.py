@@ -131,7 +131,7 @@ class Comparison:
         return table_html(self)
 
     def save(self, folder: str | PathLike[str]) -> Path:
-        """Write the table, every score, the settings and a report. Only an earlier run's untouched files are replaced."""
+        """Write the table, every score, the settings and a report. Only an earlier run's own files are replaced."""
         from spkbench.results.storage import save
 
         return save(self, Path(folder).expanduser())

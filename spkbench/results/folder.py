@@ -19,7 +19,7 @@ from spkbench.errors import InputError
 TABLE = "results.csv"
 REPORT = "report.html"
 SETTINGS = "settings.json"
-_OUR_NAMES = re.compile(r"results\.csv|report\.html|settings\.json|scores(-\d+)?\.csv", re.IGNORECASE)
+OUR_NAMES = re.compile(r"results\.csv|report\.html|settings\.json|scores(-\d+)?\.csv", re.IGNORECASE)
 _PRIVATE = ".spkbench"
 
 
@@ -98,7 +98,7 @@ def _replaceable(folder: Path) -> dict[str, str]:
     present = {
         path.name: checksum(path) if path.is_file() and not path.is_symlink() else ""
         for path in sorted(folder.iterdir())
-        if _OUR_NAMES.fullmatch(path.name)
+        if OUR_NAMES.fullmatch(path.name)
     }
     if foreign := [name for name, digest in present.items() if (name, digest) not in written]:
         raise InputError(

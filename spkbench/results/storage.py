@@ -119,13 +119,13 @@ def _read_scores(path: Path, digest: str) -> tuple[Trials, pd.DataFrame]:
             f"{path} is missing or has changed since the run. Repeat the run, or read the file as it is with "
             "`spkbench score`."
         )
-    text = dict.fromkeys(("model", "test", "model_speaker", "test_speaker"), "category")
+    text = dict.fromkeys(("model", "test", "model_speaker", "test_speaker"), object)
     table = pd.read_csv(path, dtype=text, na_filter=False, float_precision="round_trip")
     sides: dict[str, Any] = {}
     for side in ("model", "test"):
         # One name may stand for several speakers in score files from elsewhere.
         keys = [name for name in (side, f"{side}_speaker") if name in table]
-        sides[f"{side}_rows"] = table.groupby(keys, observed=True, sort=False).ngroup().to_numpy(np.int32)
+        sides[f"{side}_rows"] = table.groupby(keys, sort=False).ngroup().to_numpy(np.int32)
         distinct = table[keys].drop_duplicates()
         for key, field in zip(keys, (f"{side}_names", f"{side}_speakers"), strict=False):
             sides[field] = np.array([from_cell(cell) for cell in distinct[key]], object)

@@ -4,7 +4,7 @@ import textwrap
 
 from spkbench.results.comparison import Comparison
 from spkbench.results.result import Result
-from spkbench.results.units import TRIALS
+from spkbench.results.units import SPEAKERS, TRIALS
 
 FEW_SPEAKERS = 20
 FEW_ERRORS = 10
@@ -17,7 +17,7 @@ _MEANINGS = {
 }
 
 
-def columns(comparison: Comparison) -> dict[str, list[str]]:
+def columns(comparison: Comparison, hull: bool = False) -> dict[str, list[str]]:
     """The cells under each heading. A column with nothing to say is left out."""
     differences = map(comparison.difference_from_first, range(len(comparison)))
     cells = {
@@ -25,7 +25,8 @@ def columns(comparison: Comparison) -> dict[str, list[str]]:
         "Dimension": [f"{result.dimension:,}" if result.dimension else "" for result in comparison],
         "EER %": [f"{100 * result.eer:.2f}" for result in comparison],
         "95 % interval": ["{:.2f} to {:.2f}".format(*(100 * end for end in r.eer_interval)) for r in comparison],
-        "minDCF": [f"{result.min_dcf:.3f}" for result in comparison],
+        "Convex-hull EER %": [f"{100 * result.rocch_eer:.2f}" if hull else "" for result in comparison],
+        "minDCF": [f"{result.min_dcf:.4f}" for result in comparison],
         "EER less the first's": [str(difference or "") for difference in differences],
     }
     for heading, measure in {"Actual DCF": "actual_dcf", "Cllr": "cllr", "minCllr": "min_cllr"}.items():
@@ -59,8 +60,8 @@ def cautions(comparison: Comparison) -> list[str]:
     for result in comparison:
         if result.eer > 0.5 and not result.eer_interval.low <= 0.5:
             lines.append(
-                f"{result.system}: targets score lower than non-targets, so these look like distances. The figures "
-                f"take higher to mean the same speaker; with the sign changed the EER is {100 - 100 * result.eer:.2f} %."
+                f"{result.system}: targets score lower than non-targets, so these look like distances. Higher is "
+                f"taken as the same speaker; with the sign changed the EER is {100 - 100 * result.eer:.2f} %."
             )
         if result.units.kind != TRIALS and len(result.units) < FEW_SPEAKERS:
             lines.append(f"With only {len(result.units)} speakers the intervals are rough, and tend to be too narrow.")
@@ -72,9 +73,9 @@ def cautions(comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def as_text(comparison: Comparison) -> str:
+def as_text(comparison: Comparison, hull: bool = False) -> str:
     padded = []
-    for heading, column in columns(comparison).items():
+    for heading, column in columns(comparison, hull).items():
         cells = [printable(cell) for cell in (heading, *column)]
         width = max(map(len, cells))
         padded.append([cell.rjust(width) if padded else cell.ljust(width) for cell in cells])
@@ -98,4 +99,5 @@ def _counts(result: Result) -> str:
 def _resampled(result: Result) -> str:
     if result.units.kind == TRIALS:
         return "Intervals resample trials, as the speakers are unknown; they are too narrow if trials share speakers."
-    return f"Intervals resample the {len(result.units):,} {result.units.kind}."
+    caveat = "" if result.units.kind == SPEAKERS else ", which may count one person as several"
+    return f"Intervals resample the {len(result.units):,} {result.units.kind}{caveat}."

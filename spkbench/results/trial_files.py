@@ -31,7 +31,7 @@ def from_cell(cell: str) -> str:
 
 
 def write_scores(results: Sequence[Result], path: Path) -> None:
-    """A CSV file of the trials that the results share, with a column of scores for each. Every score reads back exactly."""
+    """A CSV file of the trials that the results share, with a column of exact scores for each."""
     trials = results[0].trials
     text = text_columns(trials)
     header = [*text, "target", *(SCORE_PREFIX + result.label for result in results)]

@@ -1,0 +1,115 @@
+"""`spkbench score`: error rates from score files."""
+
+import json
+import math
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from spkbench.results import Comparison
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("score")
+@click.argument("scores", nargs=-1, type=_PATH)
+@click.option("--key", type=_PATH, help="The trials and their labels: `model test target|nontarget`, or `1|0 a b`.")
+@click.option("--targets", multiple=True, type=_PATH, help="Scores of target trials, one a line.")
+@click.option("--nontargets", multiple=True, type=_PATH, help="Scores of non-target trials. Repeat both to compare.")
+@click.option("--p-target", default=0.01, show_default=True, help="The prior of a target trial.")
+@click.option("--c-miss", default=10.0, show_default=True, help="The cost of a miss.")
+@click.option("--c-fa", default=1.0, show_default=True, help="The cost of a false alarm.")
+@click.option("--columns", metavar="ROLES", help="What the columns are, such as model,test,-,score,label.")
+@click.option("--key-columns", metavar="ROLES", help="The same for the key.")
+@click.option("--speakers", type=_PATH, help="`name speaker` lines (Kaldi's utt2spk), for the intervals.")
+@click.option("--skip-missing", is_flag=True, help="Leave out trials whose score is missing, NaN or infinite.")
+@click.option("--calibrated", is_flag=True, help="Scores are natural-log likelihood ratios: show Cllr and its plots.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+@click.option("--out", type=_PATH, metavar="DIR", help="Write the table, the scores and report.html here.")
+def command(
+    scores: tuple[Path, ...],
+    key: Path | None,
+    targets: tuple[Path, ...],
+    nontargets: tuple[Path, ...],
+    p_target: float,
+    c_miss: float,
+    c_fa: float,
+    key_columns: str | None,
+    speakers: Path | None,
+    as_json: bool,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Error rates and DET curves from score files.
+
+    SCORES are files in the form of Kaldi, VoxSRC, bob or ALIZE, tables with a header, or folders of earlier runs. Files
+    may be gzipped. A higher score means the same speaker. Several systems are compared with the first.
+    """
+    from spkbench.metrics import Costs
+    from spkbench.results import check_output_folder, summary
+    from spkbench.scorefiles import read_score_lists, read_scores
+
+    if bool(scores) == bool(targets or nontargets):
+        raise click.UsageError("Give either SCORES, or --targets and --nontargets.")
+    if not scores and (key or speakers):
+        raise click.UsageError("--key and --speakers go with SCORES, not with --targets and --nontargets.")
+    if key_columns and not key:
+        raise click.UsageError("--key-columns describes the file given as --key.")
+    costs = Costs(p_target, c_miss, c_fa)
+    if out:
+        check_output_folder(out)
+        if inside := [path for path in scores if out.resolve() in (path.resolve(), _run_folder(path))]:
+            raise click.UsageError(f"--out would replace the run that {inside[0]} is read from; choose another folder.")
+    if scores:
+        comparison = read_scores(scores, key, key_columns=key_columns, speakers=speakers, costs=costs, **options)
+    else:
+        comparison = read_score_lists(targets, nontargets, costs=costs, **options)
+
+    if as_json:
+        notes = summary.cautions(comparison)
+        systems = _systems(comparison)
+        click.echo(json.dumps((systems[0] if len(systems) == 1 else {"systems": systems}) | {"notes": notes}, indent=2))
+        for note in notes:
+            click.echo(f"Note: {summary.printable(note)}", err=True)
+    else:
+        click.echo(summary.as_text(comparison, hull=True))
+    if out:
+        replace(comparison, settings={"command": _as_typed(), **comparison.settings}).save(out)
+        click.echo(f"Report: {out / 'report.html'}", err=as_json)
+
+
+def _run_folder(path: Path) -> Path | None:
+    from spkbench.results.folder import OUR_NAMES
+
+    return path.resolve().parent if OUR_NAMES.fullmatch(path.resolve().name) else None
+
+
+def _systems(comparison: "Comparison") -> list[dict[str, Any]]:
+    from spkbench import metrics
+
+    rows = []
+    for result, row in zip(comparison, comparison.table().to_dict("records"), strict=True):
+        row |= {measure: getattr(result, measure) for measure in ("cllr", "min_cllr", "actual_dcf")}
+        row["min_dcf_unnormalised"] = metrics.min_dcf(result.roc, result.costs, normalised=False)
+        row["actual_dcf_unnormalised"] = metrics.actual_dcf(
+            result.scores, result.trials.target, result.costs, normalised=False
+        )
+        rows.append({name: None if isinstance(v, float) and not math.isfinite(v) else v for name, v in row.items()})
+    return rows
+
+
+def _as_typed() -> str:
+    """A command that repeats this one."""
+    context = click.get_current_context()
+    words = ["spkbench", "score"]
+    for parameter in context.command.params:
+        given = context.params[str(parameter.name)]
+        for value in given if isinstance(given, tuple) else [given]:
+            if value is not None and value is not False:
+                words += parameter.opts[:1] if isinstance(parameter, click.Option) else []
+                words += [] if value is True else [str(value)]
+    return shlex.join(words)

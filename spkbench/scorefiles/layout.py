@@ -1,0 +1,130 @@
+"""How a text table is laid out, judged from its first lines: the separator, any title, and the header."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from spkbench.results.trial_files import SCORE_PREFIX
+from spkbench.scorefiles.cells import DECIMAL_COMMA, is_number, truth
+
+SPACES = " "
+
+# Headings by role, without case or punctuation. Where a table has several for a side, the first here wins.
+_HEADINGS = {
+    "score": "score scores llr similarity cosine distance",
+    "label": "target label labels targettype istarget truth groundtruth key same samespeaker ytrue",
+    "model": "model modelid enrol enroll enrolid enrollid enrolment enrollment enrolmentid enrollmentid reference "
+    "utt1 file1 path1 bioreftemplateid biorefreferenceid",
+    "test": "test testid segment segmentid probe utt2 file2 path2 probetemplateid probekey",
+    "side": "side",
+    "model_speaker": "modelspeaker enrolspeaker enrollspeaker speaker1 spk1 claimedid biorefsubjectid",
+    "test_speaker": "testspeaker speaker2 spk2 realid probesubjectid",
+}
+ROLES = tuple(_HEADINGS)
+_ROLE_OF = {heading: role for role, headings in _HEADINGS.items() for heading in headings.split()}
+
+
+def role_of(heading: str) -> str | None:
+    if heading.lower().startswith(SCORE_PREFIX) or re.fullmatch(r"score[_. ].+|.+[_. ]score", heading.lower()):
+        return "score"
+    return _ROLE_OF.get(_bare(heading))
+
+
+def preference(heading: str) -> int:
+    return list(_ROLE_OF).index(_bare(heading))
+
+
+def _bare(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    width: int
+    first_row: int  # lines before the data
+    header: list[str] | None
+    skipped: list[int]  # numbers of the lines above the data that are neither blank, comments nor the header
+    sample: dict[int, list[str]]  # the first cells of each column that has any
+
+
+def find_layout(lines: list[str], *, bare_scores: bool = False, names_only: bool = False) -> Layout | None:
+    """None if no line holds data.
+
+    With `bare_scores`, a line like 0,5 is one number and not two. With `names_only`, data has no score or label to show.
+    """
+    filled = {place: line for place, line in enumerate(lines) if line.strip(' \t,;"')}
+    body = [line for line in filled.values() if not _is_comment(line)] or list(filled.values())
+    if not body:
+        return None
+    separator = _separator(body, bare_scores)
+    rows = {place: _split(line, separator) for place, line in filled.items()}
+    width = _usual([len(_split(line, separator)) for line in body])[0]
+    usual_filled = _usual([sum(map(bool, row)) for row in rows.values()])[0]
+
+    def holds_data(row: list[str]) -> bool:
+        if names_only:
+            return len(row) == width
+        if _is_header(row) or not any(is_number(cell) or truth(cell) is not None for cell in row):
+            return False
+        return len(row) == width and 2 * sum(map(bool, row)) >= usual_filled
+
+    data = [place for place, row in rows.items() if holds_data(row)]
+    # A name may start with #, but then it is not just the first lines that do.
+    first = next((place for place in data if not re.match(r"#+(\s|$)", lines[place])), None)
+    if first is None:
+        first = next((place for place, row in rows.items() if not _is_header(row) and len(row) == width), None)
+    if first is None:
+        return None
+    above = [place for place in rows if place < first]
+    header = None
+    for place in reversed(above):
+        cells = _split(lines[place].lstrip("# ") if _is_comment(lines[place]) else lines[place], separator)
+        known = sum(role_of(cell) is not None for cell in cells)
+        if len(cells) == width - 1 and known > 1:  # R names no column of row numbers
+            cells = ["", *cells] if all(rows[row][0].isdigit() for row in data) else [*cells, ""]
+        if len(cells) == width and known >= min(usual_filled, 2 if _is_comment(lines[place]) else 1):
+            header = cells
+            above.remove(place)
+            break
+    below = [row for place, row in rows.items() if place >= first and len(row) == width]
+    sample = {column: cells for column in range(width) if (cells := [row[column] for row in below if row[column]])}
+    skipped = [place + 1 for place in above if not _is_comment(lines[place])]
+    return Layout(separator, width, first, header, skipped, sample)
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#")
+
+
+def _is_header(row: list[str]) -> bool:
+    roles = {role_of(cell) for cell in row if truth(cell) is None} - {None}
+    return bool(roles) and not any(map(is_number, row)) and (len(roles) > 1 or bool(roles & {"score", "label"}))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        line = line.replace("\t", " ").strip()
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _usual(values: list[int]) -> tuple[int, int]:
+    """The commonest value and its count. Later lines win a tie, since titles come first."""
+    return Counter(reversed(values)).most_common(1)[0]
+
+
+def _separator(lines: list[str], bare_scores: bool) -> str:
+    spaced_width, spaced_count = _usual([len(_split(line, SPACES)) for line in lines])
+    for separator in "\t;|,":
+        width, count = _usual([len(_split(line, separator)) for line in lines])
+        if width == 1:
+            continue
+        if separator == "\t" and (spaced_count > count or (width, spaced_width) == (2, 3)):
+            return SPACES  # tabs and spaces are mixed
+        if separator == "," and (spaced_width > 1 or bare_scores):
+            words = (word for line in lines[len(lines) // 2 :] for word in _split(line, SPACES) if "," in word)
+            if all(map(DECIMAL_COMMA.fullmatch, words)):
+                return SPACES
+        return separator
+    return SPACES

@@ -1,0 +1,174 @@
+"""Read a text table of millions of lines, a block at a time, into columns of numbers and of names."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+import warnings
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spkbench.errors import InputError
+from spkbench.scorefiles.cells import DECIMAL_COMMA, Text, number
+from spkbench.scorefiles.layout import SPACES, Layout, find_layout
+
+MOST_LINES = 20_000_000
+LONGEST_LINE = 100_000
+MOST_COLUMNS = 1000
+_BLOCK = 4_000_000  # characters
+_SAMPLE_LINES = 1000
+
+# Given the layout, the columns to read as numbers and those to read as text.
+Chooser = Callable[[Layout], tuple[list[int], list[int]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    path: Path
+    layout: Layout
+    numbers: dict[int, np.ndarray]  # by column, (n,) with NaN where there is none
+    text: dict[int, Text]
+    lines: np.ndarray  # (n,) each row's line in the file
+
+    def fault(self, row: int | np.integer, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]:,}: {problem}")
+
+
+def read_sheet(path: Path, choose: Chooser, *, bare_scores: bool = False, names_only: bool = False) -> Sheet:
+    blocks = _blocks(path)
+    head = next(blocks, "")
+    lines = head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    if max(map(len, lines)) > LONGEST_LINE:
+        raise _too_long(path)
+    try:
+        layout = find_layout(lines, bare_scores=bare_scores, names_only=names_only)
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table of text ({error}). Save it with one trial a line.") from error
+    if layout is None:
+        raise InputError(f"{path} is empty: 0 trials read, 0 matched. Check that whatever wrote it ran to its end.")
+    if layout.width > MOST_COLUMNS:
+        raise InputError(f"{path} has {layout.width:,} columns; the limit is {MOST_COLUMNS:,}. Give one trial a line.")
+    numeric, textual = choose(layout)
+    commas = {column: _has_decimal_commas(path, layout.sample.get(column, [])) for column in numeric}
+
+    codes: dict[int, dict[str, int]] = {column: defaultdict(itertools.count().__next__) for column in textual}
+    parts: dict[int, list[np.ndarray]] = defaultdict(list)
+    places = []
+    line = layout.first_row + 1
+    for block in itertools.chain([head.split("\n", layout.first_row)[-1]], blocks):
+        cells, place = _rows(path, block, line, layout)
+        for column in numeric:
+            parts[column].append(_numbers(path, cells[column], place, commas[column]))
+        for column in textual:
+            parts[column].append(np.fromiter(map(codes[column].__getitem__, cells[column]), np.int32, len(place)))
+        places.append(place)
+        line += block.count("\n")
+    numbers = {column: np.concatenate(parts.pop(column)) for column in numeric}
+    text = {c: Text.of([name.strip() for name in codes.pop(c)], np.concatenate(parts.pop(c))) for c in textual}
+    return Sheet(path, layout, numbers, text, np.concatenate(places))
+
+
+def _blocks(path: Path) -> Iterator[str]:
+    """The text in runs of whole lines. The file may be gzipped, and may be a pipe."""
+    too_many = InputError(f"{path} has more than {MOST_LINES:,} lines, which is the limit. Split it, or sample it.")
+    try:
+        with path.open("rb") as raw:
+            zipped = raw.peek(2).startswith(b"\x1f\x8b")
+            if raw.seekable() and not zipped:  # counting is far quicker than reading
+                counts = (chunk.count(b"\n") for chunk in iter(lambda: raw.read(_BLOCK), b""))
+                if any(total > MOST_LINES for total in itertools.accumulate(counts)):
+                    raise too_many
+                raw.seek(0)
+            with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, encoding="utf-8-sig") as file:
+                lines = 0
+                while block := file.read(_BLOCK):
+                    rest = file.readline(LONGEST_LINE)
+                    if len(rest) == LONGEST_LINE:
+                        raise _too_long(path)
+                    if "\0" in block + rest:
+                        raise UnicodeError
+                    if (lines := lines + block.count("\n") + rest.count("\n")) > MOST_LINES:
+                        raise too_many
+                    yield block + rest
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8').") from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is a damaged or unfinished gzip file ({error}). Copy or make it again.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _too_long(path: Path) -> InputError:
+    return InputError(f"{path} has a line of over {LONGEST_LINE:,} characters. Give one trial a line.")
+
+
+def _rows(path: Path, block: str, line: int, layout: Layout) -> tuple[list[np.ndarray], np.ndarray]:
+    """The cells of a block that starts at `line`, by column, and their line numbers. Empty rows are dropped."""
+    too_wide = f"more than the {layout.width} columns of the other lines. Mend the line; quote a name with a gap in it."
+    separator = r"\s+" if layout.separator == SPACES else layout.separator
+    # A first row of our own sets the width, with a column to spare that shows which lines are too long.
+    ruler = layout.separator.join("x" * (layout.width + 1)) + "\n"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            table = pd.read_csv(
+                io.BytesIO((ruler + block).encode()),
+                sep=separator,
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                header=None,
+                low_memory=False,
+            )
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise InputError(f"{path}, line {line + int(found[1]) - 2:,}: {too_wide}") from error
+        raise InputError(
+            f"{path} has a quotation mark that is never closed, after line {line:,}. Remove it."
+        ) from error
+    *cells, spare = (table[column].to_numpy()[1:] for column in table)
+    if len(spare) < block.count("\n"):
+        row = next(row for row, values in enumerate(zip(*cells, spare, strict=True)) if "\n" in "".join(values))
+        raise InputError(f"{path}, line {line + row:,}: a quotation mark is not closed on its line. Remove it.")
+    if spare.any():
+        raise InputError(f"{path}, line {line + np.argmax(spare != ''):,}: {too_wide}")
+    empty = np.arange(len(spare))
+    for column in cells:
+        empty = empty[column[empty] == ""]
+    places = np.arange(line, line + len(spare), dtype=np.int32)
+    return ([np.delete(column, empty) for column in cells], np.delete(places, empty)) if len(empty) else (cells, places)
+
+
+def _has_decimal_commas(path: Path, sample: list[str]) -> bool:
+    with_commas = list(filter(DECIMAL_COMMA.fullmatch, sample))
+    if not with_commas or any("." in cell for cell in sample):
+        return False
+    if all(re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell) for cell in with_commas):
+        raise InputError(
+            f"{path}: the comma in {with_commas[0]} may mark decimals or thousands. Save the scores with decimal "
+            "points and no separator of thousands."
+        )
+    return True
+
+
+def _numbers(path: Path, cells: np.ndarray, lines: np.ndarray, decimal_comma: bool) -> np.ndarray:
+    if not decimal_comma and "_" not in "".join(cells):
+        try:
+            return cells.astype(np.float64)
+        except ValueError:
+            pass  # some cell needs a closer look
+    values = [number(cell, decimal_comma) for cell in cells]
+    if None in values:
+        row = values.index(None)
+        raise InputError(
+            f"{path}, line {lines[row]:,}: the score {cells[row][:60]!r} is not a number like the others. Mend or "
+            "remove the line."
+        )
+    return np.array(values, np.float64)
