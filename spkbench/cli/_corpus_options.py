@@ -1,0 +1,34 @@
+"""The options of every command that takes a CORPUS. Their names are the keywords of `load_corpus`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_OPTIONS = (
+    click.option(
+        "--segment-seconds",
+        type=float,
+        metavar="T",
+        help="Join or cut the audio of each recording session into segments of about T seconds. "
+        "[default: a file is a segment; 30 for LibriSpeech]",
+    ),
+    click.option("--trials", metavar="FILE", help="The trials to score, in VoxCeleb's, Kaldi's or NIST's form."),
+    click.option(
+        "--enrolment", metavar="FILE", help="The segments that enrol each model of --trials: `model segment ...`."
+    ),
+    click.option(
+        "--background", metavar="CORPUS", help="Train on this corpus, and evaluate the speakers of the other."
+    ),
+    click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1."),
+    click.option("--seed", type=int, default=0, show_default=True, help="Seeds the split, folds and sampled trials."),
+)
+
+
+def corpus_options(command: Command) -> Command:
+    """Adds segment_seconds, trials, enrolment, background, channel and seed to a command's keywords."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command

@@ -1,0 +1,9 @@
+"""Layouts on disk to one table of segments; the split of its speakers; its trials."""
+
+from spkbench.corpus.corpus import Corpus
+from spkbench.corpus.load import load_corpus
+from spkbench.corpus.recording import open_sound
+from spkbench.corpus.sound import Sound, read_samples
+from spkbench.corpus.trials import Split, Trials
+
+__all__ = ["Corpus", "Sound", "Split", "Trials", "load_corpus", "open_sound", "read_samples"]

@@ -1,0 +1,58 @@
+"""What every layout is read into, and how its problems are told."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from spkbench.corpus.recording import Piece
+
+EVALUATED = ("enrol", "test", "evaluation")
+ROLES = ("background", "development", *EVALUATED)
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """A file, a stretch of one or an imported vector, with its labels; after joining or cutting, a segment."""
+
+    name: str
+    speaker: str
+    session: str = ""
+    sex: str = ""
+    role: str = ""
+    path: str = ""
+    channel: int | None = None  # from 0; the file must have it
+    side: int | None = None  # the side of a call, which may have been saved as a file of its own
+    start: float | None = None
+    end: float | None = None
+    models: tuple[str, ...] = ()  # those that it enrols
+    aliases: tuple[str, ...] = ()  # what else a trial list may call it
+    pieces: tuple[Piece, ...] = ()
+    fault: str = ""  # why it cannot be used, worded to follow its name
+    row: int = -1  # among imported vectors
+
+    @property
+    def seconds(self) -> float:
+        return sum(piece.seconds for piece in self.pieces)
+
+
+@dataclass
+class Listing:
+    layout: str
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    standard: bool = False  # LibriSpeech: roles and segment length come from the standard protocol
+
+
+def examples(items: Iterable[object], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    texts = [str(item) for item in items]
+    return "; ".join(texts[:most]) + (f"; and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def side_of(role: str) -> str:
+    """The three parts of a corpus that must share no speaker."""
+    return "evaluation" if role in EVALUATED else role

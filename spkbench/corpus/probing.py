@@ -1,0 +1,189 @@
+"""What an audio file holds, or why it cannot be used, found without decoding all of it."""
+
+import hashlib
+import json
+import os
+import re
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from pathlib import Path
+from stat import S_ISREG
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from spkbench.cache import Cache
+from spkbench.corpus import decoding
+from spkbench.corpus.decoding import Undecodable
+from spkbench.fingerprint import fingerprint
+from spkbench.parallel import parallel_map
+
+LOWEST_RATE = 8000
+SHORTEST_SECONDS = 0.025  # one analysis window
+# Programs that write to a pipe cannot know the length, and announce about 2 or 4 GB.
+_UNKNOWN_SIZES = (range(0x7F000000, 0x80000100), range(0xFFFFF000, 0x100000000))
+
+
+class AudioFile(NamedTuple):
+    fault: str = ""  # why it cannot be used, worded to follow its name
+    digest: str = ""
+    decoder: str = ""
+    rate: int = 0
+    channels: int = 0
+    frames: int = 0
+    channels_differ: bool = False
+    size: int = 0
+    modified: int = 0
+
+
+class _Stamp(NamedTuple):
+    path: str
+    size: int
+    modified: int
+    changed: int
+    inode: int
+
+
+def probe_files(paths: Iterable[str], store: Cache | None) -> dict[str, AudioFile]:
+    """Each file's description, remembered in `store` until the file changes."""
+    found: dict[str, AudioFile] = {}
+    stamps = []
+    for path in sorted(set(paths)):
+        try:
+            status = os.stat(path)  # noqa: PTH116  (a Path for each of a million files is slow)
+        except (FileNotFoundError, ValueError):
+            found[path] = AudioFile("does not exist")
+        except OSError as error:
+            found[path] = AudioFile(f"cannot be opened ({error.strerror})")
+        else:
+            if S_ISREG(status.st_mode):
+                stamps.append(_Stamp(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+            else:
+                found[path] = AudioFile("is not a file")
+    for batch in parallel_map(partial(_probe_batch, store, _code()), _batches(stamps), "Checking audio"):
+        found.update(batch)
+    return found
+
+
+@cache
+def _code() -> str:
+    return fingerprint(_probe)
+
+
+def _batches(stamps: list[_Stamp]) -> Iterator[list[_Stamp]]:
+    """About 200 files or 64 MB each. A file's own name says if it ends one, so a new file changes only its batch."""
+    start = 0
+    for end, stamp in enumerate(stamps, 1):
+        if zlib.crc32(os.fsencode(stamp.path)) / 2**32 < 1 / 200 + stamp.size / 64e6 or end == len(stamps):
+            yield stamps[start:end]
+            start = end
+
+
+def _probe_batch(store: Cache | None, code: str, stamps: list[_Stamp]) -> dict[str, AudioFile]:
+    key = hashlib.sha256(json.dumps([code, stamps]).encode()).hexdigest()[:32]
+    if store and (entry := store.load("audio-files", key)):
+        return {path: AudioFile(*fields) for path, fields in json.loads(entry["json"].tobytes()).items()}
+    # A file written just now could change again within one tick of the file system's clock.
+    lasting = all(abs(time.time_ns() - stamp.changed) > 2e9 for stamp in stamps)
+    found = {}
+    for stamp in stamps:
+        try:
+            found[stamp.path] = _probe(stamp.path)._replace(size=stamp.size, modified=stamp.modified)
+        except Undecodable as error:
+            found[stamp.path] = AudioFile(str(error))
+        except OSError as error:
+            found[stamp.path], lasting = AudioFile(f"cannot be opened ({error.strerror})"), False
+    if store and lasting:
+        store.store("audio-files", key, {"json": np.frombuffer(json.dumps(found).encode(), np.uint8)})
+    return found
+
+
+def _probe(path: str) -> AudioFile:
+    with Path(path).open("rb") as file:
+        head = file.read(4096)
+        digest = hashlib.sha256(head)
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    if not head:
+        raise Undecodable("is empty")
+    return _describe(path, head)._replace(digest=digest.hexdigest()[:32])
+
+
+def _describe(path: str, head: bytes) -> AudioFile:
+    announced = 0
+    if head.startswith(b"NIST_1A"):
+        count = re.search(rb"sample_count -i (\d+)", head)
+        announced = int(count[1]) if count else 0
+        coding = re.search(rb"sample_coding -s\d+ (\S*embedded\S*)", head)
+        if coding and coding[1].startswith(b"pcm,embedded-shorten"):
+            return _describe_by_ffmpeg(path, decoding.FFMPEG_NO_SEEK, announced)
+        if coding:
+            raise Undecodable(
+                f"is compressed SPHERE ({coding[1].decode('latin-1')}); convert it with `sph2pipe -p -f wav`"
+            )
+    # libsndfile guesses an MP3's length and stops there, and it takes much that is not audio for MP3.
+    if not head.startswith((b"ID3", b"\xff")) and not path.lower().endswith(".mp3"):
+        try:
+            file = decoding.open_sndfile(path)
+        except Undecodable:
+            pass
+        else:
+            with file:
+                if file.frames < 2**62:  # a FLAC written to a pipe does not know its length
+                    return _describe_by_sndfile(file, announced)
+    return _describe_by_ffmpeg(path, decoding.FFMPEG)
+
+
+def _describe_by_sndfile(file: soundfile.SoundFile, announced: int) -> AudioFile:
+    # libsndfile reads what is there, and tells only its log that there should be more.
+    log = file.extra_info
+    sizes = re.search(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    if sizes and int(sizes[1]) > int(sizes[2]) + 1 and not any(int(sizes[1]) in span for span in _UNKNOWN_SIZES):
+        raise Undecodable(f"is truncated: it holds {int(sizes[2]):,} of the {int(sizes[1]):,} bytes that it announces")
+    if file.frames < announced:
+        raise Undecodable(f"is truncated: it holds {file.frames:,} of the {announced:,} samples that it announces")
+    blocks = decoding.sndfile_blocks(file, 0, None, 512 if file.channels == 1 else file.samplerate)
+    description = _listen(decoding.SNDFILE, file.samplerate, file.channels, file.frames, blocks)
+    if file.format == "FLAC":
+        next(decoding.sndfile_blocks(file, file.frames - 1, None, 1))
+    return description
+
+
+def _describe_by_ffmpeg(path: str, decoder: str, frames: int = 0) -> AudioFile:
+    import av
+
+    with decoding.open_ffmpeg(path) as container:
+        stream = container.streams.audio[0]
+        rate, channels = stream.rate, stream.channels
+        if not rate or not channels:
+            raise Undecodable("is not audio in a known format, or its header is damaged")
+        try:
+            # Headers misstate the length or leave it out; the packets' times do not.
+            if not frames:
+                end = max((p.pts + (p.duration or 0) for p in container.demux(stream) if p.pts is not None), default=0)
+                frames = max(0, round((end - (stream.start_time or 0)) * stream.time_base * rate))
+        except av.FFmpegError as error:
+            raise Undecodable(f"is truncated or damaged ({error.strerror})") from error
+    return _listen(decoder, rate, channels, frames, decoding.decode(path, decoder, 0, None, rate // 4))
+
+
+def _listen(decoder: str, rate: int, channels: int, frames: int, blocks: Iterator[np.ndarray]) -> AudioFile:
+    """Read as far as it takes to hear a sound and, for up to a minute of sound, to tell the channels apart."""
+    if rate < LOWEST_RATE:
+        raise Undecodable(f"is sampled at {rate:,} Hz, under the {LOWEST_RATE:,} Hz that speech needs")
+    if frames < SHORTEST_SECONDS * rate:
+        raise Undecodable(f"is too short: {frames:,} samples, under one {SHORTEST_SECONDS * 1000:g} ms window")
+    heard, differ = 0, False
+    for block in blocks:
+        if block.any():
+            heard += len(block)
+            # Lossy coding leaves two copies of one channel slightly apart.
+            differ = channels > 1 and bool(np.square(block - block[:, :1]).sum() > 1e-4 * np.square(block).sum())
+            if channels == 1 or differ or heard > 60 * rate:
+                break
+    if not heard:
+        raise Undecodable("is digital silence")
+    return AudioFile("", "", decoder, rate, channels, frames, differ)
