@@ -76,7 +76,7 @@ def command(
         for note in notes:
             click.echo(f"Note: {summary.printable(note)}", err=True)
     else:
-        click.echo(summary.as_text(comparison, hull=True))
+        click.echo(summary.as_text(comparison, detailed=True))
     if out:
         replace(comparison, settings={"command": _as_typed(), **comparison.settings}).save(out)
         click.echo(f"Report: {out / 'report.html'}", err=as_json)

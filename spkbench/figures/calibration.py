@@ -23,7 +23,7 @@ def tippett_figure(results: Sequence["Result"]) -> go.Figure:
     Where the curves cross zero they give the rates of misleading evidence.
     """
     styled = _calibrated(results)
-    traces = []
+    traces: list[dict[str, Any]] = []
     for result, shared, line in styled:
         for target in (True, False):
             ratios = np.sort(result.scores[result.trials.target == target]) / math.log(10)

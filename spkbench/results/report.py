@@ -26,7 +26,7 @@ def report_html(comparison: Comparison, settings: Mapping[str, Any]) -> str:
         _templates()
         .get_template("report.html")
         .render(
-            _table(comparison, hull=True),
+            _table(comparison),
             marks=[mark for mark in comparison[0].marks if all(mark in result.marks for result in comparison)],
             figures=[(title, to_svg(figure), figure.to_json()) for title, figure in figures.items()],
             settings=list(_flattened(settings)),
@@ -41,8 +41,8 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def _table(comparison: Comparison, hull: bool = False) -> dict[str, Any]:
-    columns = summary.columns(comparison, hull)
+def _table(comparison: Comparison) -> dict[str, Any]:
+    columns = summary.columns(comparison)
     return {
         "headings": list(columns),
         "rows": list(zip(*columns.values(), strict=True)),

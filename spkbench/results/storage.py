@@ -107,9 +107,8 @@ def _describe(result: Result, file: str, column: int) -> dict[str, Any]:
 
 
 def _restore(entry: dict[str, Any], trials: Trials, scores: pd.DataFrame) -> Result:
-    described = {name: entry[name] for name in _described_fields() if name in entry} | {
-        "costs": Costs(**entry["costs"])
-    }
+    described = {name: entry[name] for name in _described_fields() if name in entry}
+    described["costs"] = Costs(**entry["costs"])
     return Result(scores=scores.iloc[:, entry["score_column"]].to_numpy(entry["dtype"]), trials=trials, **described)
 
 
@@ -120,7 +119,7 @@ def _read_scores(path: Path, digest: str) -> tuple[Trials, pd.DataFrame]:
             "`spkbench score`."
         )
     text = dict.fromkeys(("model", "test", "model_speaker", "test_speaker"), object)
-    table = pd.read_csv(path, dtype=text, na_filter=False, float_precision="round_trip")
+    table = pd.read_csv(path, dtype=text, na_filter=False)
     sides: dict[str, Any] = {}
     for side in ("model", "test"):
         # One name may stand for several speakers in score files from elsewhere.

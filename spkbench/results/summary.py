@@ -17,20 +17,24 @@ _MEANINGS = {
 }
 
 
-def columns(comparison: Comparison, hull: bool = False) -> dict[str, list[str]]:
-    """The cells under each heading. A column with nothing to say is left out."""
+def columns(comparison: Comparison, detailed: bool = False) -> dict[str, list[str]]:
+    """The cells under each heading. A column with nothing to say is left out.
+
+    `detailed` adds the convex-hull EER, and the digits needed to check figures against another toolkit's.
+    """
+    rate, cost = (".4f", ".6f") if detailed else (".2f", ".3f")
     differences = map(comparison.difference_from_first, range(len(comparison)))
     cells = {
         "System": [result.label for result in comparison],
         "Dimension": [f"{result.dimension:,}" if result.dimension else "" for result in comparison],
-        "EER %": [f"{100 * result.eer:.2f}" for result in comparison],
+        "EER %": [f"{100 * result.eer:{rate}}" for result in comparison],
         "95 % interval": ["{:.2f} to {:.2f}".format(*(100 * end for end in r.eer_interval)) for r in comparison],
-        "Convex-hull EER %": [f"{100 * result.rocch_eer:.2f}" if hull else "" for result in comparison],
-        "minDCF": [f"{result.min_dcf:.4f}" for result in comparison],
+        "Convex-hull EER %": [f"{100 * result.rocch_eer:{rate}}" if detailed else "" for result in comparison],
+        "minDCF": [f"{result.min_dcf:{cost}}" for result in comparison],
         "EER less the first's": [str(difference or "") for difference in differences],
     }
     for heading, measure in {"Actual DCF": "actual_dcf", "Cllr": "cllr", "minCllr": "min_cllr"}.items():
-        cells[heading] = [f"{getattr(result, measure):.3f}" if result.calibrated else "" for result in comparison]
+        cells[heading] = [f"{getattr(result, measure):{cost}}" if result.calibrated else "" for result in comparison]
     if len({_counts(result) for result in comparison}) > 1:
         cells["Targets"] = [f"{result.targets:,}" for result in comparison]
         cells["Non-targets"] = [f"{result.nontargets:,}" for result in comparison]
@@ -73,9 +77,9 @@ def cautions(comparison: Comparison) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def as_text(comparison: Comparison, hull: bool = False) -> str:
-    padded = []
-    for heading, column in columns(comparison, hull).items():
+def as_text(comparison: Comparison, detailed: bool = False) -> str:
+    padded: list[list[str]] = []
+    for heading, column in columns(comparison, detailed).items():
         cells = [printable(cell) for cell in (heading, *column)]
         width = max(map(len, cells))
         padded.append([cell.rjust(width) if padded else cell.ljust(width) for cell in cells])

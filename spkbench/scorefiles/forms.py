@@ -155,7 +155,8 @@ def _score_column(path: Path, layout: Layout, kind: Kind, columns: list[int]) ->
             return found[0]
     if not numeric:
         raise _unclear(path, layout, kind, "no column holds numbers, so there are no scores")
-    raise _unclear(path, layout, kind, f"the score may be column {' or '.join(str(c + 1) for c in numeric)}")
+    choices = " or ".join(str(column + 1) for column in unlike_labels or numeric)
+    raise _unclear(path, layout, kind, f"the score may be column {choices}")
 
 
 def _roles_by_form(sheet: Sheet, kind: Kind) -> list[str]:
@@ -166,7 +167,8 @@ def _roles_by_form(sheet: Sheet, kind: Kind) -> list[str]:
     score_is_last = bool(sheet.numbers and columns) and min(sheet.numbers) > columns[-1]
     labels = [place for place, column in enumerate(text) if _mostly_labels(column)]
     # Names may be 0 and 1 as well, but hardly "target".
-    labels = [place for place in labels if not all(map(is_number, text[place].names))] or labels
+    worded = [place for place in labels if not all(map(is_number, text[place].names))]
+    labels = worded or labels
 
     if len(text) == 4 and score_is_last:
         if {name.lower() for name in text[0].names} <= {"m", "f"} and set(text[2].names) <= set("01tfTF"):
@@ -175,9 +177,11 @@ def _roles_by_form(sheet: Sheet, kind: Kind) -> list[str]:
             form = ["model_speaker", "model", "test_speaker", "test"]  # bob
         else:
             raise unclear("five columns are neither ALIZE's form nor bob's with any target trial")
-    elif len(text) == 3 and score_is_last and not labels and text[0].same_as(text[1]).any():
+    elif len(text) == 3 and score_is_last and not worded and text[0].same_as(text[1]).any():
+        if labels:
+            raise unclear(f"column {columns[labels[0]] + 1} may hold labels, or names in bob's form")
         form = ["model_speaker", "test_speaker", "test"]  # bob
-    elif kind != "key" and len(text) in (0, 2) and not (labels and not all(map(is_number, text[labels[0]].names))):
+    elif kind != "key" and len(text) in (0, 2) and not worded:
         form = ["model", "test"][: len(text)]  # Kaldi, VoxSRC
     elif len(labels) == 1 and (len(text) <= 3 or labels[0] == 2):
         sides = iter(["test"] if len(text) == 2 else ["model", "test"])

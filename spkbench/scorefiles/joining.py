@@ -13,7 +13,7 @@ from spkbench.scorefiles.forms import Listing
 
 def match(scores: Listing, key: Listing) -> tuple[np.ndarray, int]:
     """The row of `scores` for each trial of the key, or -1, and the count of scores that the key does not ask for."""
-    sides = [side for side in ("model", "test") if side in key.names]
+    sides: list[str] = [side for side in ("model", "test") if side in key.names]
     if not sides or sides != [side for side in ("model", "test") if side in scores.names]:
         raise InputError(
             f"{scores.path} (read as {','.join(scores.roles)}) and {key.path} (read as {','.join(key.roles)}) do not "

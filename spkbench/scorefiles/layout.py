@@ -9,6 +9,7 @@ from spkbench.results.trial_files import SCORE_PREFIX
 from spkbench.scorefiles.cells import DECIMAL_COMMA, is_number, truth
 
 SPACES = " "
+_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
 
 # Headings by role, without case or punctuation. Where a table has several for a side, the first here wins.
 _HEADINGS = {
@@ -52,7 +53,7 @@ class Layout:
 def find_layout(lines: list[str], *, bare_scores: bool = False, names_only: bool = False) -> Layout | None:
     """None if no line holds data.
 
-    With `bare_scores`, a line like 0,5 is one number and not two. With `names_only`, data has no score or label to show.
+    With `bare_scores`, a line like 0,5 is one number and not two. With `names_only`, data needs no score or label.
     """
     filled = {place: line for place, line in enumerate(lines) if line.strip(' \t,;"')}
     body = [line for line in filled.values() if not _is_comment(line)] or list(filled.values())
@@ -114,17 +115,23 @@ def _usual(values: list[int]) -> tuple[int, int]:
     return Counter(reversed(values)).most_common(1)[0]
 
 
+def _needs_more_cells(line: str) -> bool:
+    cells = _split(line, "\t")
+    return len(cells) == 2 < len(line.split()) or not any(is_number(cell) or truth(cell) is not None for cell in cells)
+
+
 def _separator(lines: list[str], bare_scores: bool) -> str:
     spaced_width, spaced_count = _usual([len(_split(line, SPACES)) for line in lines])
     for separator in "\t;|,":
         width, count = _usual([len(_split(line, separator)) for line in lines])
         if width == 1:
             continue
-        if separator == "\t" and (spaced_count > count or (width, spaced_width) == (2, 3)):
-            return SPACES  # tabs and spaces are mixed
+        # Tabs and spaces are mixed if that gives the tidier table, or if tabs alone leave too few cells.
+        if separator == "\t" and (spaced_count > count or (spaced_count == count and _needs_more_cells(lines[-1]))):
+            return SPACES
         if separator == "," and (spaced_width > 1 or bare_scores):
             words = (word for line in lines[len(lines) // 2 :] for word in _split(line, SPACES) if "," in word)
-            if all(map(DECIMAL_COMMA.fullmatch, words)):
+            if all(DECIMAL_COMMA.fullmatch(word) or _THOUSANDS.fullmatch(word) for word in words):
                 return SPACES
         return separator
     return SPACES

@@ -64,8 +64,9 @@ def read_scores(
             if rows is not None:
                 values = np.where(rows >= 0, values[rows], np.nan)
             kept = _usable(described["system"], values, answers or listing, skip_missing, notes, path)
-            scored = (values, trials) if kept.all() else (values[kept], some_trials(trials, kept))
-            results.append(_result(*scored, described, f"{len(listing):,} scores were read from {path}", notes))
+            scored = trials if kept.all() else some_trials(trials, kept)
+            origin = f"{len(listing):,} scores were read from {path}"
+            results.append(_result(values[kept], scored, described, origin, notes))
     settings = {"scores": list(map(str, paths)), "key": key, "speakers": speakers, "columns": columns}
     return _comparison(results, settings | {"key_columns": key_columns}, notes, skip_missing, calibrated, costs)
 
@@ -119,7 +120,7 @@ def _described(heading: str, file: str, number: int | None, among_files: bool) -
         system = file if number is None else heading or f"score {number}"
         return {"system": f"{file}: {system}" if among_files and number else system}
     system = heading.removeprefix(SCORE_PREFIX)
-    marks = []
+    marks: list[str] = []
     if found := re.fullmatch(rf"(.*) \(((?:{_MARK})(?:, (?:{_MARK}))*)\)", system):
         system, marks = found[1], found[2].split(", ")
     return {"system": f"{file}: {system}" if among_files else system, **dict(MARKS[mark] for mark in marks)}

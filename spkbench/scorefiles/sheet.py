@@ -17,6 +17,7 @@ import pandas as pd
 
 from spkbench.errors import InputError
 from spkbench.scorefiles.cells import DECIMAL_COMMA, Text, number
+from spkbench.scorefiles.fast import Numbering, tidy_cells
 from spkbench.scorefiles.layout import SPACES, Layout, find_layout
 
 MOST_LINES = 20_000_000
@@ -58,20 +59,27 @@ def read_sheet(path: Path, choose: Chooser, *, bare_scores: bool = False, names_
     numeric, textual = choose(layout)
     commas = {column: _has_decimal_commas(path, layout.sample.get(column, [])) for column in numeric}
 
-    codes: dict[int, dict[str, int]] = {column: defaultdict(itertools.count().__next__) for column in textual}
+    numberings = {column: Numbering() for column in textual}
     parts: dict[int, list[np.ndarray]] = defaultdict(list)
     places = []
     line = layout.first_row + 1
     for block in itertools.chain([head.split("\n", layout.first_row)[-1]], blocks):
-        cells, place = _rows(path, block, line, layout)
+        if cells := tidy_cells(block, layout, numeric + textual):
+            place = np.arange(line, line + len(next(iter(cells.values()))), dtype=np.int32)
+            line += len(place)
+        else:
+            cells, place = _rows(path, block, line, layout)
+            line += block.count("\n")
         for column in numeric:
             parts[column].append(_numbers(path, cells[column], place, commas[column]))
         for column in textual:
-            parts[column].append(np.fromiter(map(codes[column].__getitem__, cells[column]), np.int32, len(place)))
+            parts[column].append(numberings[column](cells[column]))
         places.append(place)
-        line += block.count("\n")
     numbers = {column: np.concatenate(parts.pop(column)) for column in numeric}
-    text = {c: Text.of([name.strip() for name in codes.pop(c)], np.concatenate(parts.pop(c))) for c in textual}
+    text = {
+        column: Text.of([name.strip() for name in numberings.pop(column).numbers], np.concatenate(parts.pop(column)))
+        for column in textual
+    }
     return Sheet(path, layout, numbers, text, np.concatenate(places))
 
 
@@ -82,7 +90,7 @@ def _blocks(path: Path) -> Iterator[str]:
         with path.open("rb") as raw:
             zipped = raw.peek(2).startswith(b"\x1f\x8b")
             if raw.seekable() and not zipped:  # counting is far quicker than reading
-                counts = (chunk.count(b"\n") for chunk in iter(lambda: raw.read(_BLOCK), b""))
+                counts = (_breaks(chunk) for chunk in iter(lambda: raw.read(_BLOCK), b""))
                 if any(total > MOST_LINES for total in itertools.accumulate(counts)):
                     raise too_many
                 raw.seek(0)
@@ -92,11 +100,12 @@ def _blocks(path: Path) -> Iterator[str]:
                     rest = file.readline(LONGEST_LINE)
                     if len(rest) == LONGEST_LINE:
                         raise _too_long(path)
-                    if "\0" in block + rest:
+                    block += rest
+                    if "\0" in block:
                         raise UnicodeError
-                    if (lines := lines + block.count("\n") + rest.count("\n")) > MOST_LINES:
+                    if (lines := lines + _breaks(block.encode())) > MOST_LINES:
                         raise too_many
-                    yield block + rest
+                    yield block
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8').") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -105,11 +114,15 @@ def _blocks(path: Path) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
+def _breaks(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
 def _too_long(path: Path) -> InputError:
     return InputError(f"{path} has a line of over {LONGEST_LINE:,} characters. Give one trial a line.")
 
 
-def _rows(path: Path, block: str, line: int, layout: Layout) -> tuple[list[np.ndarray], np.ndarray]:
+def _rows(path: Path, block: str, line: int, layout: Layout) -> tuple[dict[int, np.ndarray], np.ndarray]:
     """The cells of a block that starts at `line`, by column, and their line numbers. Empty rows are dropped."""
     too_wide = f"more than the {layout.width} columns of the other lines. Mend the line; quote a name with a gap in it."
     separator = r"\s+" if layout.separator == SPACES else layout.separator
@@ -143,7 +156,7 @@ def _rows(path: Path, block: str, line: int, layout: Layout) -> tuple[list[np.nd
     for column in cells:
         empty = empty[column[empty] == ""]
     places = np.arange(line, line + len(spare), dtype=np.int32)
-    return ([np.delete(column, empty) for column in cells], np.delete(places, empty)) if len(empty) else (cells, places)
+    return {column: np.delete(values, empty) for column, values in enumerate(cells)}, np.delete(places, empty)
 
 
 def _has_decimal_commas(path: Path, sample: list[str]) -> bool:
@@ -159,16 +172,18 @@ def _has_decimal_commas(path: Path, sample: list[str]) -> bool:
 
 
 def _numbers(path: Path, cells: np.ndarray, lines: np.ndarray, decimal_comma: bool) -> np.ndarray:
-    if not decimal_comma and "_" not in "".join(cells):
+    as_text = cells.dtype == object
+    if not decimal_comma and not ("_" in "".join(cells) if as_text else b"_" in cells.tobytes()):
         try:
             return cells.astype(np.float64)
         except ValueError:
             pass  # some cell needs a closer look
-    values = [number(cell, decimal_comma) for cell in cells]
+    texts = cells if as_text else [cell.decode() for cell in cells.tolist()]
+    values = [number(text, decimal_comma) for text in texts]
     if None in values:
         row = values.index(None)
         raise InputError(
-            f"{path}, line {lines[row]:,}: the score {cells[row][:60]!r} is not a number like the others. Mend or "
+            f"{path}, line {lines[row]:,}: the score {texts[row][:60]!r} is not a number like the others. Mend or "
             "remove the line."
         )
     return np.array(values, np.float64)
