@@ -1,9 +1,22 @@
 """Layouts on disk to one table of segments; the split of its speakers; its trials."""
 
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.load import load_corpus
+from spkbench.corpus.labels import corpus_from_labels
+from spkbench.corpus.load import load_corpus, survey_corpus
 from spkbench.corpus.recording import open_sound
 from spkbench.corpus.sound import Sound, read_samples
+from spkbench.corpus.summary import describe
 from spkbench.corpus.trials import Split, Trials
 
-__all__ = ["Corpus", "Sound", "Split", "Trials", "load_corpus", "open_sound", "read_samples"]
+__all__ = [
+    "Corpus",
+    "Sound",
+    "Split",
+    "Trials",
+    "corpus_from_labels",
+    "describe",
+    "load_corpus",
+    "open_sound",
+    "read_samples",
+    "survey_corpus",
+]

@@ -115,7 +115,12 @@ class Corpus:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of any result from this corpus must be told."""
-        return (*self.remarks, *self._trial_notes(), *self._left_out_notes())
+        return (*self.protocol_notes, *self._left_out_notes())
+
+    @property
+    def protocol_notes(self) -> tuple[str, ...]:
+        """The notes, less those that sum up `left_out`."""
+        return (*self.remarks, *self._trial_notes())
 
     def without(self, causes: Mapping[int, str]) -> "Corpus":
         """The corpus less the rows that proved unusable. Later rows move up."""

@@ -27,6 +27,7 @@ class Entry:
     aliases: tuple[str, ...] = ()  # what else a trial list may call it
     pieces: tuple[Piece, ...] = ()
     fault: str = ""  # why it cannot be used, worded to follow its name
+    anonymous: bool = False  # its speaker is unknown, and its own name stands in
     row: int = -1  # among imported vectors
 
     @property
@@ -56,3 +57,8 @@ def counted(count: int, noun: str) -> str:
 def side_of(role: str) -> str:
     """The three parts of a corpus that must share no speaker."""
     return "evaluation" if role in EVALUATED else role
+
+
+def line_problems(path: object, faults: list[str]) -> list[str]:
+    """One problem for all of a file's bad lines, each given as 'line 3: ...'."""
+    return [f"{path} has {counted(len(faults), 'line')} to correct: {examples(faults, 10)}."] if faults else []

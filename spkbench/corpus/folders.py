@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from spkbench.corpus.cells import parse_sex
 from spkbench.corpus.entries import Entry, Listing, examples
+from spkbench.corpus.kaldi import read_map
 
 AUDIO_SUFFIXES = frozenset(
     {"wav", "wave", "rf64", "w64", "flac", "ogg", "oga", "opus", "mp3", "sph", "nist", "wv1", "wv2", "m4a", "mp4"}
@@ -24,6 +26,7 @@ _Found = list[tuple[tuple[str, ...], str]]  # each file's folders and name below
 def read_folder(root: Path) -> Listing:
     """The audio under `root`; no entries if there is none."""
     files = sorted(_walk(str(root), (), frozenset()))
+    sex_file = root / "spk2gender"
     if not files:
         return Listing("folders")
     while _usual_depth(files) > 2 and len(tops := {parts[0] for parts, _ in files}) == 1:
@@ -38,7 +41,7 @@ def read_folder(root: Path) -> Listing:
             return _librispeech(root.resolve().parent, [((subset, *parts), path) for parts, path in files])
         if _usual_depth(files) == 4:
             return _librispeech(root, files)
-    return _speaker_folders(root, files)
+    return _speaker_folders(root, files, sex_file if sex_file.exists() else root / sex_file.name)
 
 
 def _walk(
@@ -87,10 +90,12 @@ def _librispeech(root: Path, files: _Found) -> Listing:
     return listing
 
 
-def _speaker_folders(root: Path, files: _Found) -> Listing:
+def _speaker_folders(root: Path, files: _Found, sex_file: Path) -> Listing:
     listing = Listing("folders speaker/session/file" if _usual_depth(files) > 2 else "folders speaker/file")
+    sexes = read_map(sex_file, parse_sex, listing.problems)
     for parts, path in files:
-        entry = Entry("/".join(parts), parts[0], parts[1] if len(parts) == 3 else "", path=path)
+        session = parts[1] if len(parts) == 3 else ""
+        entry = Entry("/".join(parts), parts[0], session, sexes.get(parts[0]) or "", path=path)
         if len(parts) not in (2, 3):
             entry.speaker, entry.fault = "", "is not in a folder speaker/ or speaker/session/"
         listing.entries.append(entry)

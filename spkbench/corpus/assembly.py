@@ -1,0 +1,246 @@
+"""From listed recordings to a `Corpus`, gathering every problem on the way."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spkbench.corpus import roles
+from spkbench.corpus.copies import COPY, find_copies, leak_problems, redirect
+from spkbench.corpus.corpus import Corpus, dropped_trial_notes, left_out_table, needed_problems, unusable_problems
+from spkbench.corpus.entries import EVALUATED, Entry, Listing, counted, examples
+from spkbench.corpus.listed import ListedTrials, match_trials
+from spkbench.corpus.recording import CHANNELS_DIFFER, Recording
+from spkbench.corpus.segmenting import PART, make_segments
+from spkbench.corpus.splitting import hold_out, seeded_order
+from spkbench.errors import InputError, check_integer
+from spkbench.tables import SEPARATORS, read_rows
+
+WIDEBAND_RATE = 16_000
+
+
+@dataclass
+class Survey:
+    """What was understood of a corpus. `corpus` is None if there are problems."""
+
+    name: str
+    layout: str
+    recordings: list[Entry] = field(default_factory=list)  # the usable ones, before joining or cutting
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    corpus: Corpus | None = None
+
+    def accepted(self) -> Corpus:
+        if self.corpus is None:
+            raise InputError("\n".join(self.problems))
+        return self.corpus
+
+
+@dataclass
+class Assembly:
+    name: str
+    main: Listing
+    background: Listing | None
+    trials: Path | None
+    enrolment: Path | None
+    seed: int
+    settings: Mapping[str, Any]
+    # Gives each entry its pieces or its fault. None for imported vectors.
+    attach_audio: Callable[[list[Entry]], None] | None = None
+    seconds: float | None = None
+    background_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        check_integer("seed", self.seed, 0)
+        if self.enrolment and not self.trials:
+            raise InputError("An enrolment list defines the models of a trial list. Give --trials too.")
+        self._problems, self._notes = self.main.problems, self.main.notes
+        self._survey = Survey(self.name, self.main.layout, problems=self._problems)
+        self._listed: ListedTrials | None = None
+        self._named: dict[Entry, str] = {}
+        self._heirs: dict[Entry, Entry] = {}
+        self._unusable_share = 0.0
+
+    def run(self) -> Survey:
+        main, has_background = self.main, self.background is not None
+        roles.settle_protocol(main, has_background)
+        self._split_by_user = has_background or (not main.standard and any(entry.role for entry in main.entries))
+        self._problems += roles.label_problems(main.entries)
+        self._notes += roles.spelling_notes(main.entries)
+        others = []
+        if self.background:
+            others = roles.take_background(self.background, main, self._notes)
+            self._problems += self.background.problems
+        lists_segments = self._lists_segments()
+        if self.trials and not lists_segments:
+            self._match_trials(self.trials)
+        elif has_background and not self.trials:
+            for entry in main.entries:
+                entry.role = entry.role or "evaluation"
+
+        usable = self._survey.recordings = self._drop_copies(self._drop_unusable(main.entries + others))
+        order = seeded_order((entry.speaker for entry in usable), map(_identity, usable), self.seed)
+        kept = set(usable)
+        main.entries = self._segments([entry for entry in main.entries if entry in kept], self.seconds)
+        others = self._segments([entry for entry in others if entry in kept], self.background_seconds)
+        if self.trials and lists_segments:
+            self._match_trials(self.trials)
+
+        if not self._problems:
+            try:
+                self._survey.corpus = self._finish(main.entries + others, order)
+            except InputError as error:
+                self._problems.append(str(error))
+        return self._survey
+
+    def _lists_segments(self) -> bool:
+        """Whether the trials name joined or cut segments, as those that a run wrote do, and not the recordings."""
+        if not self.trials or not self.seconds or any(PART in entry.name for entry in self.main.entries):
+            return False
+        try:
+            rows = zip(range(50), read_rows(self.trials, SEPARATORS[0]), strict=False)
+            return any(PART in cell for _, (_, cells) in rows for cell in cells)
+        except InputError:
+            return False  # reading the trials will say why
+
+    def _match_trials(self, path: Path) -> None:
+        try:
+            self._listed = match_trials(path, self.enrolment, self.main.entries, self._problems, self._notes)
+        except InputError as error:
+            self._problems.append(str(error))
+            return
+        self._named = self._listed.roles()
+        self.main.entries = roles.apply_trials(self.main, self._named, self.background is not None)
+
+    def _drop_unusable(self, entries: list[Entry]) -> list[Entry]:
+        if self.attach_audio:
+            self.attach_audio(entries)
+        if calls := [entry.name for entry in entries if entry.fault == CHANNELS_DIFFER]:
+            self._problems.append(
+                f"The channels differ in {counted(len(calls), 'file')}, as the two sides of a call do, and are never "
+                f"mixed: {examples(calls)}. Say which to use with --channel A or B, or in a manifest's channel column."
+            )
+        unusable = [entry for entry in entries if entry.fault and entry.fault != CHANNELS_DIFFER]
+        self._survey.left_out += [(entry.name, entry.fault) for entry in unusable]
+        self._unusable_share = len(unusable) / max(1, len(entries))
+        self._problems += needed_problems([f"{e.name} {e.fault}" for e in unusable if e in self._named])
+        self._problems += unusable_problems(self._unusable_share, left_out_table(self._survey.left_out))
+        return [entry for entry in entries if not entry.fault]
+
+    def _drop_copies(self, entries: list[Entry]) -> list[Entry]:
+        identities = [_identity(entry) for entry in entries]
+        if len(set(identities)) < len(entries):
+            table = _segment_table(entries)
+            copies = find_copies(table, identities)
+            if self._split_by_user:
+                self._problems += leak_problems(table, copies)
+            self._heirs = {entries[spare]: entries[kept] for spare, kept in sorted(copies.items())}
+        for spare, kept in self._heirs.items():
+            owner = "" if spare.speaker == kept.speaker else ", which is filed under another speaker"
+            self._survey.left_out.append((spare.name, f"{COPY}{kept.name}{owner}"))
+            if not owner:
+                kept.models = tuple(sorted({*kept.models, *spare.models}))
+        return [entry for entry in entries if entry not in self._heirs]
+
+    def _segments(self, entries: list[Entry], seconds: float | None) -> list[Entry]:
+        if not seconds:
+            return entries
+        whole = {self._heirs.get(entry, entry) for entry in self._named}
+        free = [entry for entry in entries if entry not in whole]
+        segments = make_segments(free, seconds)
+        if self.settings.get("segment_seconds"):
+            if len(free) < len(entries):
+                self._notes.append("The recordings that the trial list names are used whole, not joined or cut.")
+            held = sum(entry.seconds for entry in free)
+            if (lost := held - sum(entry.seconds for entry in segments)) > 0.05 * held:
+                self._notes.append(
+                    f"Remainders under a third of the {seconds:g} s segment are not used: {lost:,.0f} s of {held:,.0f}."
+                )
+        return [entry for entry in entries if entry in whole] + segments
+
+    def _finish(self, entries: list[Entry], order: tuple[str, ...]) -> Corpus:
+        if not entries:
+            raise InputError(f"{self.name} gives no segments. Its recording sessions may be under --segment-seconds.")
+        entries = sorted(entries, key=lambda entry: entry.name)
+        segments = _segment_table(entries)
+        if twice := segments["segment"][segments["segment"].duplicated()].tolist():
+            raise InputError(f"Different recordings of {self.name} share a name: {examples(twice)}. Rename them.")
+        if not self.attach_audio:
+            segments = segments.assign(seconds=np.nan, row=[entry.row for entry in entries])
+        listed = None
+        if self._listed:
+            rows = {entry: row for row, entry in enumerate(entries)}
+            rows |= {spare: rows[kept] for spare, kept in self._heirs.items() if kept in rows}
+            written = self._listed.split(rows)
+            listed = redirect(written, np.arange(len(entries)), segments["speaker"].to_numpy(str))
+            self._notes += dropped_trial_notes(written, listed)
+        details = {
+            "identity": [_identity(entry) for entry in entries],
+            "source": [entry.pieces[0].file.digest if entry.pieces else entry.path or entry.name for entry in entries],
+            "models": [entry.models for entry in entries],
+        }
+        corpus = Corpus(
+            self.name,
+            segments,
+            tuple(Recording(entry.pieces) for entry in entries) if self.attach_audio else (),
+            layout=self.main.layout,
+            seed=self.seed,
+            settings=self.settings,
+            left_out=left_out_table(self._survey.left_out),
+            remarks=(*dict.fromkeys(self._notes), *_band_notes(entries)),
+            listed=listed,
+            details=pd.DataFrame(details),
+            speaker_order=tuple(dict.fromkeys((*order, *segments["speaker"]))),
+            split_by_user=self._split_by_user,
+            unusable_share=self._unusable_share,
+        )
+        if not any(entry.role for entry in entries):
+            corpus = _split_by_seed(corpus)
+        if not len(corpus.rows(*EVALUATED)):
+            raise InputError(
+                f"{self.name} has nothing to evaluate. Give some rows the role evaluation, or enrol and test."
+            )
+        corpus.evaluation()
+        if self.attach_audio and not len(corpus.rows("background")):
+            raise InputError(
+                f"{self.name} leaves no speaker to train on, since evaluation speakers never do. Name another corpus "
+                "with --background, or add background speakers to this one."
+            )
+        return corpus
+
+
+def _identity(entry: Entry) -> str:
+    return Recording(entry.pieces).identity if entry.pieces else entry.name
+
+
+def _segment_table(entries: list[Entry]) -> pd.DataFrame:
+    rows = [(entry.name, entry.speaker, entry.session, entry.sex, entry.role, entry.seconds) for entry in entries]
+    return pd.DataFrame(rows, columns=["segment", "speaker", "session", "sex", "role", "seconds"])
+
+
+def _split_by_seed(corpus: Corpus) -> Corpus:
+    speakers = corpus.segments["speaker"]
+    able = corpus.speakers_with_targets(np.arange(len(speakers)))
+    evaluated = speakers.isin(hold_out(able))
+    if not evaluated.any():
+        raise InputError(
+            f"{corpus.name} has {counted(speakers.nunique(), 'speaker')}, {len(able)} of them with several recording "
+            "sessions. Trials need two such speakers of one sex. Add recordings, check that the speakers were "
+            "understood (spkbench check), or give --trials."
+        )
+    return replace(corpus, segments=corpus.segments.assign(role=np.where(evaluated, "evaluation", "background")))
+
+
+def _band_notes(entries: list[Entry]) -> list[str]:
+    rates = {piece.path: piece.file.rate for entry in entries for piece in entry.pieces}
+    lowest, highest = min(rates.values(), default=0), max(rates.values(), default=0)
+    if lowest >= min(highest, WIDEBAND_RATE):
+        return []
+    narrow = sorted(path for path, rate in rates.items() if rate == lowest)
+    return [
+        f"All audio is analysed at {lowest:,} Hz, the rate of {len(narrow):,} of the {len(rates):,} files (such as "
+        f"{'/'.join(Path(narrow[0]).parts[-3:])}), although others are sampled at {highest:,} Hz."
+    ]

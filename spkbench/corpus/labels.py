@@ -1,0 +1,96 @@
+"""A corpus without audio, for vectors that were made elsewhere."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spkbench.corpus.assembly import Assembly
+from spkbench.corpus.corpus import Corpus
+from spkbench.corpus.entries import Entry, Listing, counted, examples
+from spkbench.corpus.kaldi import read_kaldi
+from spkbench.corpus.load import absolute
+from spkbench.corpus.manifest import read_manifest
+from spkbench.corpus.names import Names, name_parts
+from spkbench.errors import InputError
+
+
+def corpus_from_labels(
+    ids: Sequence[str],
+    labels: str | Path | None = None,
+    *,
+    trials: str | Path | None = None,
+    enrolment: str | Path | None = None,
+    background_ids: Sequence[str] | None = None,
+    background_labels: str | Path | None = None,
+    seed: int = 0,
+    name: str = "vectors",
+) -> Corpus:
+    """The corpus of the vectors named `ids`, split and paired as `load_corpus` would.
+
+    `labels` is a manifest, a Kaldi directory or an utt2spk file. Without it, ids of the form speaker/session/file or
+    speaker/file give the speakers, or else the target trials do. The column `row` of the segments is each vector's
+    position in `[*ids, *background_ids]`, and `seconds` is NaN. The background is empty if every speaker is evaluated.
+    """
+    if background_labels and background_ids is None:
+        raise InputError("Background labels were given without background vectors. Give both.")
+    files = {"labels": labels, "trials": trials, "enrolment": enrolment, "background_labels": background_labels}
+    paths = {key: absolute(path) for key, path in files.items()}
+    main = _label(ids, paths["labels"], 0, may_be_unknown=bool(trials))
+    other = None if background_ids is None else _label(background_ids, paths["background_labels"], len(ids), False)
+    settings = {key: path and str(path) for key, path in paths.items()} | {"seed": seed}
+    return Assembly(name, main, other, paths["trials"], paths["enrolment"], seed, settings).run().accepted()
+
+
+def _label(vector_ids: Sequence[str], labels: Path | None, first_row: int, may_be_unknown: bool) -> Listing:
+    ids = [str(name) for name in vector_ids]
+    if not ids:
+        raise InputError("There are no vectors. Give at least one, with its id.")
+    if twice := [name for name, count in Counter(ids).items() if count > 1]:
+        raise InputError(f"More than one vector has the id {examples(twice)}. Give each its own.")
+    listing = _from_file(ids, labels) if labels else _from_ids(ids, may_be_unknown)
+    for row, entry in enumerate(listing.entries, first_row):
+        entry.row = row
+    return listing
+
+
+def _from_ids(ids: list[str], may_be_unknown: bool) -> Listing:
+    paths = [name_parts(name) for name in ids]
+    depths = {min(len(parts), 3) for parts in paths}
+    if depths == {3}:
+        entries = [Entry(name, parts[-3], parts[-2]) for name, parts in zip(ids, paths, strict=True)]
+    elif depths == {2}:
+        entries = [Entry(name, parts[0]) for name, parts in zip(ids, paths, strict=True)]
+    elif may_be_unknown:
+        entries = [Entry(name, name, anonymous=True) for name in ids]
+    else:
+        raise InputError(
+            f"The ids, such as {min(ids, key=lambda name: name.count('/'))}, do not all have the form "
+            "speaker/session/file or all speaker/file. Give the speakers in a manifest or an utt2spk file."
+        )
+    return Listing("vectors labelled by their ids", entries)
+
+
+def _from_file(ids: list[str], path: Path) -> Listing:
+    if path.is_dir():
+        listing = read_kaldi(path, audio=False)
+    elif "utt2spk" in path.name.lower() and path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        listing = read_kaldi(path.parent, audio=False, utt2spk=path.name)
+    else:
+        listing = read_manifest(path, audio=False)
+    names, entries, ambiguous = Names(listing.entries), [], []
+    for name in ids:
+        found = names.find(name)
+        if len(found) > 1:
+            ambiguous.append(name)
+        if found:
+            entries.append(replace(found[0], name=name, aliases=(found[0].name, *found[0].aliases)))
+        else:
+            entries.append(Entry(name, "", fault=f"has no label in {path.name}"))
+    if ambiguous:
+        listing.problems.append(
+            f"{path} has more than one row for {counted(len(ambiguous), 'vector')}: {examples(ambiguous)}. Keep one."
+        )
+    if (spare := len(listing.entries) - sum(not entry.fault for entry in entries)) > 0:
+        listing.notes.append(f"{path.name} labels {counted(spare, 'recording')} for which there is no vector.")
+    return replace(listing, layout=f"vectors labelled by a {listing.layout}", entries=entries)

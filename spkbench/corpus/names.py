@@ -1,0 +1,79 @@
+"""Finding the recording that a trial list means, however it spells the name."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from spkbench.corpus.entries import Entry
+from spkbench.corpus.folders import AUDIO_SUFFIXES
+
+
+def name_parts(name: str) -> tuple[str, ...]:
+    """A path's folders and stem. Lists often give the extension of another copy of the corpus, or none."""
+    stem, dot, suffix = name.rpartition(".")
+    plain = stem if dot and suffix.lower() in AUDIO_SUFFIXES else name
+    return tuple(part for part in plain.replace("\\", "/").split("/") if part not in ("", "."))
+
+
+def split_side(name: str) -> tuple[str, int | None]:
+    """NIST writes side A of the call `jaaa` as `jaaa:A`."""
+    if name[-2:].lower() in (":a", ":b"):
+        return name[:-2], "ab".index(name[-1].lower())
+    return name, None
+
+
+class Names:
+    """Tries a name as it stands, then as the end of a path, then without regard to letter case."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self._entries = entries
+        self._indexes: dict[tuple[str, int, bool], dict[object, list[Entry]]] = {}
+
+    def find(self, name: str) -> list[Entry]:
+        """Every entry that fits best: one, unless the name is missing or ambiguous."""
+        call, side = split_side(name)
+        if side is None:
+            return self._find(name)
+        for joint in ":-_":
+            if found := self._find(f"{call}{joint}{'AB'[side]}"):
+                return found
+        found = self._find(call)
+        on_side = [entry for entry in found if _side(entry) == side]
+        return on_side or [entry for entry in found if _side(entry) is None]
+
+    def _find(self, name: str) -> list[Entry]:
+        for found in self._attempts(name):
+            if found:  # a row that was pasted twice is not an ambiguity
+                return list({(e.path or e.name, e.speaker, _side(e), e.start, e.end): e for e in found[::-1]}.values())
+        return []
+
+    def _attempts(self, name: str) -> Iterator[list[Entry] | None]:
+        yield self._index("name").get(name)
+        for folded in (False, True):
+            parts = name_parts(name.casefold() if folded else name)
+            yield self._index("whole", folded=folded).get(parts)
+            yield self._index("tail", len(parts), folded).get(parts) if 0 < len(parts) < 20 else None
+            for start in range(1, len(parts) - 1):  # the list was written above the corpus, or on another machine
+                yield self._index("whole", folded=folded).get(parts[start:])
+            yield self._index("dashed", folded=folded).get(parts)
+
+    def _index(self, kind: str, depth: int = 0, folded: bool = False) -> dict[object, list[Entry]]:
+        if (kind, depth, folded) not in self._indexes:
+            index = self._indexes[kind, depth, folded] = defaultdict(list)
+            for entry in self._entries:
+                for key in set(_keys(entry, kind, depth, folded)):
+                    index[key].append(entry)
+        return self._indexes[kind, depth, folded]
+
+
+def _keys(entry: Entry, kind: str, depth: int, folded: bool) -> Iterable[object]:
+    if kind == "name":
+        return [entry.name]
+    texts = (entry.name, *entry.aliases) if kind == "whole" else (entry.name, entry.path)
+    paths = [name_parts(text.casefold() if folded else text) for text in texts if text]
+    if kind == "dashed":  # Kaldi's recipes turn speaker/session/file into speaker-session-file
+        return [("-".join(parts[-count:]),) for parts in paths for count in (2, 3)]
+    return [parts[-depth:] for parts in paths]
+
+
+def _side(entry: Entry) -> int | None:
+    return entry.channel if entry.side is None else entry.side

@@ -1,0 +1,69 @@
+"""What was understood of a corpus, in words."""
+
+from collections import Counter
+
+import pandas as pd
+
+from spkbench.corpus.assembly import Survey
+from spkbench.corpus.corpus import Corpus
+from spkbench.corpus.entries import ROLES, counted
+from spkbench.errors import InputError
+
+_MOST_LISTED = 50
+
+
+def describe(found: Survey | Corpus) -> str:
+    """Speakers, recording sessions, hours, rates and trials; then what was left out, the notes and the problems."""
+    survey = found if isinstance(found, Survey) else Survey(found.name, found.layout, corpus=found)
+    corpus = survey.corpus
+    facts = {"Corpus": f"{survey.name} ({survey.layout})" if survey.layout else survey.name}
+    if recordings := survey.recordings:
+        rows = [(entry.speaker, entry.session, entry.sex, entry.seconds) for entry in recordings]
+        facts["Recordings"] = _contents(
+            pd.DataFrame(rows, columns=["speaker", "session", "sex", "seconds"]), "recording"
+        )
+        rates = Counter({piece.path: piece.file.rate for entry in recordings for piece in entry.pieces}.values())
+        facts["Rates"] = ", ".join(f"{rate:,} Hz ({counted(count, 'file')})" for rate, count in sorted(rates.items()))
+    elif corpus and corpus.rate:
+        facts["Lowest rate"] = f"{corpus.rate:,} Hz"
+    if corpus:
+        for role in ROLES:
+            if len(segments := corpus.segments.iloc[corpus.rows(role)]):
+                facts[role.capitalize()] = _contents(segments, "segment")
+        trials = corpus.evaluation().trials
+        targets = int(trials.target.sum())
+        facts["Trials"] = f"{targets:,} target and {len(trials) - targets:,} non-target"
+        facts["Tuning"] = _development(corpus)
+    lines = [f"{label:<13}{fact}" for label, fact in facts.items()]
+    left_out = corpus.left_out.to_numpy().tolist() if corpus else survey.left_out
+    causes = [f"{name} {cause}" for name, cause in left_out[:_MOST_LISTED]]
+    if len(left_out) > _MOST_LISTED:
+        causes.append(f"and {len(left_out) - _MOST_LISTED:,} more")
+    notes = corpus.protocol_notes if corpus else ()
+    for title, items in (("Left out", causes), ("Notes", notes), ("Problems", survey.problems)):
+        if items:
+            lines += ["", title, *(f"- {item}" for item in items)]
+    return "\n".join(lines)
+
+
+def _contents(table: pd.DataFrame, noun: str) -> str:
+    sexes = table.groupby("speaker")["sex"].first()
+    words = {"f": "female", "m": "male", "": "of unknown sex"}
+    by_sex = ", ".join(f"{(sexes == sex).sum():,} {word}" for sex, word in words.items() if (sexes == sex).any())
+    sessions = len(table[table["session"] != ""].drop_duplicates(["speaker", "session"]))
+    parts = [
+        counted(len(table), noun),
+        f"{counted(len(sexes), 'speaker')} ({by_sex})",
+        counted(sessions, "recording session") if sessions else "recording sessions unknown",
+    ]
+    if seconds := table["seconds"].sum():
+        parts.append(f"{seconds / 3600:,.2f} hours" if seconds >= 360 else f"{seconds:.0f} s")
+    return ", ".join(parts)
+
+
+def _development(corpus: Corpus) -> str:
+    try:
+        splits = corpus.development()
+    except InputError:
+        return "too few speakers for development trials"
+    return f"{sum(len(split.trials) for split in splits):,} development trials in {counted(len(splits), 'fold')}"
