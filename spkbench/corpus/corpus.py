@@ -213,7 +213,8 @@ class Corpus:
             for model in models[row] or (speakers[row],):
                 enrolled[model] += (row,)
         singles = self._all_pairs(self.rows("evaluation")).models
-        return Pairing(self._table, {**enrolled, **singles}, self.rows("test", "evaluation").tolist())
+        named = {f"model:{name}" if name in singles else name: rows for name, rows in enrolled.items()}
+        return Pairing(self._table, {**named, **singles}, self.rows("test", "evaluation").tolist())
 
     @cached_property
     def _evaluation(self) -> Split:

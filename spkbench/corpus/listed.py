@@ -12,6 +12,8 @@ from spkbench.corpus.names import Names, split_side
 from spkbench.corpus.trial_files import WrittenTrials, read_enrolments, read_trials
 from spkbench.corpus.trials import Split, Trials
 
+_BOTH_SIDES = "has one speaker, but both sides of it are named (give each side a row in a manifest)"
+
 
 @dataclass(frozen=True)
 class ListedTrials:
@@ -51,6 +53,10 @@ def match_trials(
     tested = {entry for test in tests for entry in test}
     models = [matcher.model(name, enrolments.get(name), tested) for name in written.model_names]
     listed = ListedTrials(written, models, tests)
+    for entry, sides in matcher.sides.items():
+        entry.side = min(sides)
+        if len(sides) > 1:
+            entry.fault = _BOTH_SIDES
     if matcher.missing:
         problems.append(
             f"{path} names {counted(len(matcher.missing), 'recording')} that the corpus lacks: "
@@ -82,6 +88,7 @@ class _Matcher:
                 self._of_model[model].append(entry)
         self.missing: dict[str, None] = {}
         self.ambiguous: dict[str, str] = {}
+        self.sides: dict[Entry, set[int]] = defaultdict(set)
         self.whole_speakers = 0
 
     def is_known(self, name: str) -> bool:
@@ -94,8 +101,8 @@ class _Matcher:
         elif len(found) > 1:
             self.ambiguous[name] = f"{name} could be {found[0].name} or {found[1].name}"
         else:
-            if (side := split_side(name)[1]) is not None and found[0].side is None:
-                found[0].side = side
+            if (side := split_side(name)[1]) is not None and found[0].channel is None:
+                self.sides[found[0]].add(side)
             return found
         return []
 

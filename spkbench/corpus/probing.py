@@ -6,11 +6,12 @@ import os
 import re
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from stat import S_ISREG
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -25,6 +26,8 @@ LOWEST_RATE = 8000
 SHORTEST_SECONDS = 0.025  # one analysis window
 # Programs that write to a pipe cannot know the length, and announce about 2 or 4 GB.
 _UNKNOWN_SIZES = (range(0x7F000000, 0x80000100), range(0xFFFFF000, 0x100000000))
+# A file written just now could change again within one tick of the file system's clock, so it is not remembered.
+_SETTLED_NANOSECONDS = 2e9
 
 
 class AudioFile(NamedTuple):
@@ -35,6 +38,7 @@ class AudioFile(NamedTuple):
     channels: int = 0
     frames: int = 0
     channels_differ: bool = False
+    opening: int = 0  # a checksum of its first sound
     size: int = 0
     modified: int = 0
 
@@ -65,7 +69,37 @@ def probe_files(paths: Iterable[str], store: Cache | None) -> dict[str, AudioFil
                 found[path] = AudioFile("is not a file")
     for batch in parallel_map(partial(_probe_batch, store, _code()), _batches(stamps), "Checking audio"):
         found.update(batch)
-    return found
+    return found | _same_samples(found, store)
+
+
+def _same_samples(files: dict[str, AudioFile], store: Cache | None) -> dict[str, AudioFile]:
+    """Files that hold one recording in different containers, such as WAV and FLAC, with one digest among them."""
+    alike = defaultdict(set)
+    for file in files.values():
+        alike[file.rate, file.channels, file.frames, file.opening].add(file.digest)
+    digests = {digest for group in alike.values() if len(group) > 1 for digest in group}
+    suspects = sorted(((path, f) for path, f in files.items() if f.digest in digests), key=lambda item: item[1].digest)
+    decoded = parallel_map(partial(_sample_digest, store, _code()), suspects, "Comparing similar files")
+    first: dict[str, str] = {}
+    return {
+        path: file._replace(digest=first.setdefault(samples, file.digest))
+        for (path, file), samples in zip(suspects, decoded, strict=True)
+    }
+
+
+def _sample_digest(store: Cache | None, code: str, suspect: tuple[str, AudioFile]) -> str:
+    path, file = suspect
+
+    def compute() -> dict[str, str]:
+        digest = hashlib.sha256(f"{file.rate} {file.channels}".encode())
+        for block in decoding.decode(path, file.decoder, 0, None, 1 << 20):
+            digest.update(block.tobytes())
+        return {"digest": digest.hexdigest()}
+
+    try:
+        return str((store.get("audio-samples", file.digest + code, compute) if store else compute())["digest"])
+    except Undecodable:
+        return file.digest  # reading it later will say why
 
 
 @cache
@@ -86,8 +120,7 @@ def _probe_batch(store: Cache | None, code: str, stamps: list[_Stamp]) -> dict[s
     key = hashlib.sha256(json.dumps([code, stamps]).encode()).hexdigest()[:32]
     if store and (entry := store.load("audio-files", key)):
         return {path: AudioFile(*fields) for path, fields in json.loads(entry["json"].tobytes()).items()}
-    # A file written just now could change again within one tick of the file system's clock.
-    lasting = all(abs(time.time_ns() - stamp.changed) > 2e9 for stamp in stamps)
+    lasting = all(abs(time.time_ns() - stamp.changed) > _SETTLED_NANOSECONDS for stamp in stamps)
     found = {}
     for stamp in stamps:
         try:
@@ -140,9 +173,11 @@ def _describe(path: str, head: bytes) -> AudioFile:
 def _describe_by_sndfile(file: soundfile.SoundFile, announced: int) -> AudioFile:
     # libsndfile reads what is there, and tells only its log that there should be more.
     log = file.extra_info
-    sizes = re.search(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
+    sizes = re.search(r"^ *(?:data|SSND|Data Size|Riff size) *: (\d+) \(should be (\d+)\)", log, re.MULTILINE)
     if sizes and int(sizes[1]) > int(sizes[2]) + 1 and not any(int(sizes[1]) in span for span in _UNKNOWN_SIZES):
         raise Undecodable(f"is truncated: it holds {int(sizes[2]):,} of the {int(sizes[1]):,} bytes that it announces")
+    if "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
+        raise Undecodable("is truncated: it ends in the middle of an Ogg page")
     if file.frames < announced:
         raise Undecodable(f"is truncated: it holds {file.frames:,} of the {announced:,} samples that it announces")
     blocks = decoding.sndfile_blocks(file, 0, None, 512 if file.channels == 1 else file.samplerate)
@@ -165,9 +200,26 @@ def _describe_by_ffmpeg(path: str, decoder: str, frames: int = 0) -> AudioFile:
             if not frames:
                 end = max((p.pts + (p.duration or 0) for p in container.demux(stream) if p.pts is not None), default=0)
                 frames = max(0, round((end - (stream.start_time or 0)) * stream.time_base * rate))
+                if (announced := _announced_seconds(container)) > 1.02 * frames / rate + 0.5:
+                    raise Undecodable(
+                        f"is truncated: it holds {frames / rate:.1f} of the {announced:.1f} s that it announces"
+                    )
         except av.FFmpegError as error:
             raise Undecodable(f"is truncated or damaged ({error.strerror})") from error
     return _listen(decoder, rate, channels, frames, decoding.decode(path, decoder, 0, None, rate // 4))
+
+
+def _announced_seconds(container: Any) -> float:
+    """The length in the header, or 0 where FFmpeg could only guess one from the bit rate."""
+    stream = container.streams.audio[0]
+    # An MP3 has a start time only if it has the encoder's header, which also counts its frames.
+    if container.format.name == "aac" or (container.format.name == "mp3" and not stream.start_time):
+        return 0
+    if stream.duration:
+        return float(stream.duration * stream.time_base)
+    if len(container.streams) > 1:  # the length may be the video's
+        return 0
+    return ((container.duration or 0) - (container.start_time or 0)) / 1e6
 
 
 def _listen(decoder: str, rate: int, channels: int, frames: int, blocks: Iterator[np.ndarray]) -> AudioFile:
@@ -176,14 +228,15 @@ def _listen(decoder: str, rate: int, channels: int, frames: int, blocks: Iterato
         raise Undecodable(f"is sampled at {rate:,} Hz, under the {LOWEST_RATE:,} Hz that speech needs")
     if frames < SHORTEST_SECONDS * rate:
         raise Undecodable(f"is too short: {frames:,} samples, under one {SHORTEST_SECONDS * 1000:g} ms window")
-    heard, differ = 0, False
+    heard, differ, opening = 0, False, 0
     for block in blocks:
         if block.any():
             heard += len(block)
+            opening = opening or zlib.crc32(block.tobytes())
             # Lossy coding leaves two copies of one channel slightly apart.
             differ = channels > 1 and bool(np.square(block - block[:, :1]).sum() > 1e-4 * np.square(block).sum())
             if channels == 1 or differ or heard > 60 * rate:
                 break
     if not heard:
         raise Undecodable("is digital silence")
-    return AudioFile("", "", decoder, rate, channels, frames, differ)
+    return AudioFile("", "", decoder, rate, channels, frames, differ, opening)

@@ -96,9 +96,15 @@ def read_enrolments(path: Path, is_known: Callable[[str], bool]) -> dict[str, li
 def _best_reading(path: Path, is_known: Callable[[str], bool]) -> tuple[str, list[Row]]:
     """The separator under which the most cells make sense, and the top rows that it gives."""
 
+    def meanings(cell: str) -> int:
+        if cell.lower() in _LABELS or is_known(cell):
+            return 1
+        parts = cell.split(",")  # the segments of one model
+        return len(parts) if all(map(is_known, parts)) else 0
+
     def sense(top: list[Row]) -> tuple[int, int]:
         split = [cells for _, cells in top if len(cells) > 1]
-        return sum(cell.lower() in _LABELS or is_known(cell) for cells in split for cell in cells), len(split)
+        return sum(meanings(cell) for cells in split for cell in cells), len(split)
 
     separator, top = max(first_rows(path, _SAMPLE).items(), key=lambda reading: sense(reading[1]))
     return separator, top
