@@ -1,0 +1,35 @@
+"""Speaker verification with GMM supervectors. Start with `Study`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spkbench.corpus import load_corpus
+    from spkbench.errors import InputError
+    from spkbench.reduce import Blockwise
+    from spkbench.results import Comparison, Result
+    from spkbench.study import Study
+    from spkbench.system import System
+
+__all__ = ["Blockwise", "Comparison", "InputError", "Result", "Study", "System", "load_corpus"]
+
+# Imported on first use, so that a command such as `spkbench score` does not wait for numba and scikit-learn.
+_HOMES = {
+    "Blockwise": "reduce",
+    "Comparison": "results",
+    "InputError": "errors",
+    "Result": "results",
+    "Study": "study",
+    "System": "system",
+    "load_corpus": "corpus",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spkbench' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"spkbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

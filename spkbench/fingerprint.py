@@ -65,6 +65,10 @@ class _Digest:
             self._add_library_name(value.__name__, "")
         elif isinstance(value, type | FunctionType | BuiltinFunctionType):
             self._add_definition(value)
+        elif isinstance(value, np.ufunc):
+            self._add_library_name("numpy", value.__name__)
+        elif type(value).__name__ in ("cython_function_or_method", "fused_cython_function"):
+            self._add_library_name(value.__module__, value.__qualname__)
         elif id(value) in self._open:
             self._write("cycle")
         else:
@@ -98,7 +102,7 @@ class _Digest:
             self.add(value.func)
         elif hasattr(value, "__wrapped__"):  # numba, functools.cache, static and class methods
             self.add(value.__wrapped__)
-        elif _is_library(type(value).__module__) and type(value).__module__ in _PLUMBING:
+        elif type(value).__module__ in _PLUMBING:
             self.add(type(value))
         else:
             self._add_state(value)

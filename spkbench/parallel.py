@@ -5,6 +5,7 @@ with `reporting`; by default these are a thread per core and a progress bar.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -132,7 +133,8 @@ def tracked(items: Iterable[Item], total: int, label: str | None) -> Iterator[It
     """Pass `items` through, reporting progress under `label`. Steps under a second show no bar."""
     listener = _listener.get()
     if listener is None:
-        yield from tqdm(items, desc=label, total=total, leave=False, delay=1, disable=label is None)
+        pace = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15  # a log file wants few lines
+        yield from tqdm(items, label, total, leave=False, mininterval=pace, delay=max(pace, 1), disable=label is None)
         return
     listener(label or "", 0, total)
     for done, item in enumerate(items, 1):

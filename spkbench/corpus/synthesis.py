@@ -52,7 +52,7 @@ def speak(seed: int, speaker: int, session: int, take: int, seconds: float) -> n
     breath = words.standard_normal(steps * _HOP, np.float32)
     source = _source(melody / RATE, voicing, float(trait(0.05, 0.5, 0.2)), float(trait(0.25, 0.4, 0.15)), breath)
     speech = _filter(source, _resonators(formants, bandwidths), _HOP).reshape(steps, _HOP)
-    power = _glide(np.einsum("sh,sh->s", speech, speech)[:, None] / _HOP, 3)[:, 0]
+    power = np.convolve(np.einsum("sh,sh->s", speech, speech, dtype=np.float64), np.ones(3), "same")
     speech *= (loudness / np.sqrt(power + 1e-20)).astype(np.float32)[:, None]
     return _record(speech.ravel(), day, words)
 
@@ -93,7 +93,7 @@ def _equaliser(random: np.random.Generator, spread_db: float) -> np.ndarray:
 def _source(cycles: np.ndarray, voicing: np.ndarray, breathiness: float, tilt: float, breath: np.ndarray) -> np.ndarray:
     """Glottal pulses at `cycles` per sample, softened by a low-pass filter, mixed with noise."""
     source = np.empty_like(breath)
-    phase = flow = 0.0
+    phase = flow = offset = 0.0
     decay = np.exp(-tilt)
     for step in range(len(cycles)):
         noisiness = 0.1 * (breathiness + 1 - voicing[step])
@@ -103,7 +103,8 @@ def _source(cycles: np.ndarray, voicing: np.ndarray, breathiness: float, tilt: f
             if phase >= 1:
                 phase -= 1
                 flow += voicing[step]
-            source[n] = flow + noisiness * breath[n]
+            offset += 0.06 * (flow - offset)  # the lips pass no steady flow
+            source[n] = flow - offset + noisiness * breath[n]
     return source
 
 

@@ -1,0 +1,42 @@
+"""`spkbench run`: from audio to a table and a report."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spkbench.cli._study_options import command_line, study_options
+
+
+@click.command("run")
+@click.option(
+    "--system",
+    "systems",
+    multiple=True,
+    metavar="SYSTEM",
+    help="Stages joined by +, such as gib:30+distance+zt. Repeat it to compare. "
+    "[default: svm, and each of the five reducers with it]",
+)
+@study_options
+@click.option(
+    "--on",
+    type=click.Choice(["evaluation", "development"], case_sensitive=False),
+    default="evaluation",
+    show_default=True,
+    help="The trials: development to choose settings, evaluation to report.",
+)
+@click.option("--out", type=Path, default="spkbench-results", show_default=True, metavar="DIR")
+def command(systems: tuple[str, ...], on: str, out: Path, **options: Any) -> None:
+    """Compare systems on CORPUS, which is by default a set of simulated voices."""
+    from spkbench.results import check_output_folder
+    from spkbench.study import Study
+    from spkbench.system import System
+
+    parsed = [System(text) for text in dict.fromkeys(systems)]
+    check_output_folder(out)
+    comparison = Study(**options).compare(*parsed, on=on)
+    repeat = command_line(systems=comparison.settings["systems"])
+    comparison = replace(comparison, settings={**comparison.settings, "command": repeat})
+    click.echo(comparison)
+    click.echo(f"\nReport: {comparison.save(out) / 'report.html'}")

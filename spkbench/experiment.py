@@ -1,0 +1,100 @@
+"""One split of a corpus, ready to run stages on."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from spkbench.cache import Arrays, Cache
+from spkbench.corpus import Split, Trials
+from spkbench.fingerprint import fingerprint
+from spkbench.gmm import SegmentStatistics
+from spkbench.reduce import Vectors, VectorStage
+from spkbench.scoring import Backend
+from spkbench.sources import Source
+from spkbench.system import Chain
+
+
+class Experiment:
+    """Its R rows are the B background segments, then each tested or enrolled segment, then models of several."""
+
+    def __init__(self, source: Source, segments: pd.DataFrame, split: Split, cache: Cache) -> None:
+        self.source, self.trials, self._segments, self._cache = source, split.trials, segments, cache
+
+        def by_content(groups: Any) -> list[tuple[int, ...]]:
+            return sorted(set(groups), key=lambda group: (len(group), source.digests[list(group)].tolist()))
+
+        models = [tuple(sorted(model, key=source.digests.__getitem__)) for model in split.models]
+        tests = [(row,) for row in split.tests.tolist()]
+        self.groups = by_content((row,) for row in split.background.tolist()) + by_content(models + tests)
+        row_of = {group: row for row, group in enumerate(self.groups)}
+        self.model_rows = np.array([row_of[model] for model in models])  # (M,)
+        self.test_rows = np.array([row_of[test] for test in tests])  # (T,)
+        background = [group[0] for group in self.groups[: len(split.background)]]
+        self.speakers = pd.factorize(segments["speaker"].iloc[background])[0]  # (B,) numbers
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The labels of each row, with `corpus_row`, its (first) row in the corpus, and whether it is `background`."""
+        rows = [group[0] for group in self.groups]
+        table = self._segments.iloc[rows].reset_index(drop=True)
+        return table.assign(corpus_row=rows, background=np.arange(len(rows)) < len(self.speakers))
+
+    def vectors(self, chain: Chain) -> Vectors:
+        """(R, L) after the chain's vector stages."""
+        return self._vectors(chain.stages_from(self.source.gives))
+
+    def scores(self, chain: Chain) -> tuple[np.ndarray, int | None]:
+        """(n,) scores of the trials, and the length of the vectors that were scored."""
+        assert chain.backend is not None
+        backend, stages, trials = chain.backend, chain.stages_from(self.source.gives), self.trials
+
+        def compute() -> Arrays:
+            data = self.source.data("frames", self.groups) if chain.takes_frames else self._vectors(stages)
+            return {"scores": self.score(data, backend), "dimension": np.array(getattr(data, "dimension", 0))}
+
+        pairs = self.model_rows[trials.model_rows], self.test_rows[trials.test_rows]
+        entry = self._cache.get("scores", fingerprint(self._key, stages, backend, Experiment.score, pairs), compute)
+        return entry["scores"], int(entry["dimension"]) or None
+
+    def score(self, data: Any, backend: Backend) -> np.ndarray:
+        """(n,) scores from any vectors (R, L), such as a slice of cached ones. Nothing is stored."""
+        fitted = clone(backend).fit(data[: len(self.speakers)], self.speakers)
+        return fitted.score(data[self.model_rows], data[self.test_rows], self.trials.model_rows, self.trials.test_rows)
+
+    @cached_property
+    def _key(self) -> str:
+        digests = self.source.digests[[row for group in self.groups for row in group]]
+        sizes = np.array([len(group) for group in self.groups])
+        return fingerprint(self.source.key, digests, sizes, self.speakers, SegmentStatistics, Vectors)
+
+    def _vectors(self, stages: Sequence[VectorStage]) -> Vectors:
+        *earlier, last = stages
+        if not earlier and not last.is_costly:
+            return clone(last).embed(self.source.data(last.takes, self.groups), self.speakers)
+
+        def compute() -> Arrays:
+            data = self._vectors(earlier) if earlier else self.source.data(last.takes, self.groups)
+            return vars(clone(last).embed(data, self.speakers))
+
+        entry = self._cache.get("vectors", fingerprint(self._key, tuple(stages)), compute)
+        return Vectors(entry["values"], tuple(entry["widths"].tolist()))
+
+
+def pooled_trials(lists: Sequence[Trials]) -> Trials:
+    """The folds' trials as one list, in order."""
+    if len(lists) == 1:
+        return lists[0]
+
+    def joined(field: str) -> np.ndarray:
+        return np.concatenate([getattr(trials, field) for trials in lists])
+
+    def rows(side: str) -> np.ndarray:
+        starts = np.cumsum([0] + [len(getattr(trials, f"{side}_names")) for trials in lists[:-1]])
+        return (joined(f"{side}_rows") + np.repeat(starts, [len(trials) for trials in lists])).astype(np.int32)
+
+    names, speakers = (joined("model_names"), joined("test_names")), (joined("model_speakers"), joined("test_speakers"))
+    return Trials(*names, rows("model"), rows("test"), joined("target"), *speakers)

@@ -1,0 +1,27 @@
+"""Vectors to shorter vectors: one blockwise stage, and a scikit-learn transformer for each method."""
+
+from spkbench.reduce.blockwise import Blockwise
+from spkbench.reduce.gib import GIB
+from spkbench.reduce.graph import NeighbourGraph
+from spkbench.reduce.isomap import Isomap
+from spkbench.reduce.laplacian import LaplacianEigenmaps
+from spkbench.reduce.lda import LDA
+from spkbench.reduce.pca import PCA, RandomProjection
+from spkbench.reduce.stage import Centre, Outline, Supervectors, VectorStage
+from spkbench.reduce.vectors import Vectors
+
+__all__ = [
+    "GIB",
+    "LDA",
+    "PCA",
+    "Blockwise",
+    "Centre",
+    "Isomap",
+    "LaplacianEigenmaps",
+    "NeighbourGraph",
+    "Outline",
+    "RandomProjection",
+    "Supervectors",
+    "VectorStage",
+    "Vectors",
+]

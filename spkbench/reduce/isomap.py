@@ -1,0 +1,75 @@
+"""Isomap: coordinates whose distances follow the shortest paths through the neighbour graph."""
+
+import numpy as np
+
+from spkbench.errors import InputError, check_integer
+from spkbench.parallel import spans
+from spkbench.reduce.eigen import leading_eigenpairs
+from spkbench.reduce.graph import nearest
+from spkbench.reduce.manifold import Manifold
+from spkbench.reduce.reducer import Extent
+
+_PATHS_AT_ONCE = 2**22
+
+
+class Isomap(Manifold):
+    """Classical scaling of geodesic distances.
+
+    It is exact up to `landmarks` points. Past that it scales that many evenly spaced rows, and places the others by
+    their paths to those, which keeps time and memory linear in the points but for the neighbour search.
+    """
+
+    def __init__(self, n_components: int, *, k: int = 12, landmarks: int = 3000) -> None:
+        self.n_components = n_components
+        self.k = k
+        self.landmarks = landmarks
+
+    def most_components(self, extent: Extent) -> tuple[int, str]:
+        return min(super().most_components(extent), (self.landmarks - 1, f"it has {self.landmarks:,} landmarks"))
+
+    def check(self, extent: Extent) -> None:
+        check_integer("landmarks", self.landmarks, 2, 20_000)
+        super().check(extent)
+
+    def _embed(self) -> None:
+        size = self.graph_.size
+        self.landmarks_ = np.linspace(0, size - 1, min(self.landmarks, size)).round().astype(np.int64)
+        kernel = np.empty((len(self.landmarks_), len(self.landmarks_)))
+        for span in self._landmark_spans():
+            kernel[:, span] = self.graph_.geodesics(self.landmarks_[span])[self.landmarks_] ** 2
+        self.mean_squares_ = kernel.mean(axis=0)
+        kernel -= self.mean_squares_
+        kernel -= self.mean_squares_[:, None] - self.mean_squares_.mean()
+        kernel *= -0.5
+
+        self.eigenvalues_, vectors = leading_eigenpairs(kernel, self.n_components)
+        positive = np.count_nonzero(self.eigenvalues_ > 1e-10 * self.eigenvalues_[0])
+        if positive < self.n_components:
+            raise InputError(
+                f"Isomap cannot keep G = {self.n_components} directions: the limit is {positive}, because only that "
+                "many eigenvalues of a block's geodesic distances are positive."
+            )
+        self.projection_ = -0.5 * vectors / np.sqrt(self.eigenvalues_)
+        if len(self.landmarks_) == size:
+            self.embedding_ = vectors * np.sqrt(self.eigenvalues_)
+        else:
+            self.embedding_ = self._place(np.arange(size)[:, None], np.zeros((size, 1)))
+
+    def transform(self, block: np.ndarray) -> np.ndarray:
+        """(Q, C) to (Q, G). A new point reaches the graph through its k nearest fitted points, and moves none."""
+        return self._place(*nearest(self.points_, self.k, block))
+
+    def _landmark_spans(self, rows: int = 0) -> list[slice]:
+        return spans(len(self.landmarks_), max(_PATHS_AT_ONCE // max(self.graph_.size, rows), 64))
+
+    def _place(self, entries: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """Coordinates of points that enter the graph at `entries` (Q, k), `distances` (Q, k) away."""
+        coordinates = np.zeros((len(entries), self.projection_.shape[1]))
+        for span in self._landmark_spans(len(entries)):
+            # Finding the paths again is quick, and a fitted model stays small without them.
+            geodesics = self.graph_.geodesics(self.landmarks_[span])
+            paths = geodesics[entries[:, 0]] + distances[:, :1]
+            for j in range(1, entries.shape[1]):
+                np.minimum(paths, geodesics[entries[:, j]] + distances[:, j, None], out=paths)
+            coordinates += (paths**2 - self.mean_squares_[span]) @ self.projection_[span]
+        return coordinates

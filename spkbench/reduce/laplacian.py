@@ -1,0 +1,72 @@
+"""Laplacian eigenmaps: the smoothest functions on the neighbour graph, as coordinates."""
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse.linalg import aslinearoperator
+
+from spkbench.errors import InputError, check_choice, check_number
+from spkbench.reduce.eigen import leading_eigenpairs
+from spkbench.reduce.graph import nearest
+from spkbench.reduce.manifold import Manifold
+from spkbench.reduce.reducer import Extent
+
+
+class LaplacianEigenmaps(Manifold):
+    """Solutions of Lf = λDf with fᵀDf = 1 and the smallest λ, the constant one left out.
+
+    An edge of length d weighs 1, or with `weights="heat"` exp(−d²/2σ²); σ is by default the edges' root mean square
+    length. This is the topology paper's graph, which scikit-learn's `SpectralEmbedding` does not build.
+    """
+
+    def __init__(
+        self,
+        n_components: int,
+        *,
+        k: int = 12,
+        weights: str = "binary",
+        sigma: float | None = None,
+        placement: str = "nystrom",
+    ) -> None:
+        self.n_components = n_components
+        self.k = k
+        self.weights = weights
+        self.sigma = sigma
+        self.placement = placement
+
+    def check(self, extent: Extent) -> None:
+        check_choice("weights", self.weights, ("binary", "heat"))
+        check_choice("placement", self.placement, ("nystrom", "mean"))
+        if self.sigma is not None:
+            check_number("sigma", self.sigma, 1e-12)
+            if self.weights != "heat":
+                raise InputError("sigma is the width of the heat kernel, so it needs weights=heat.")
+        super().check(extent)
+
+    def _embed(self) -> None:
+        self.sigma_ = float(self.sigma or np.sqrt(np.mean(self.graph_.lengths**2)) or 1)
+        weights = self.graph_.matrix(self._weigh(self.graph_.lengths))
+        root_degrees = np.sqrt(weights.sum(axis=1))
+        scaling = scipy.sparse.diags_array(1 / root_degrees)
+        constant = aslinearoperator(root_degrees[:, None] / np.linalg.norm(root_degrees))
+        # Eigenvalues of the scaled weights are 1 − λ. The constant solution is sent below all of them.
+        smoothing = aslinearoperator(scaling @ weights @ scaling) - 3 * constant @ constant.T
+        values, vectors = leading_eigenpairs(smoothing, self.n_components)
+        self.eigenvalues_ = 1 - values
+        self.embedding_ = vectors / root_degrees[:, None]
+
+    def transform(self, block: np.ndarray) -> np.ndarray:
+        """(Q, C) to (Q, G). A new point goes to the weighted mean of its k nearest fitted points.
+
+        Averaging shrinks a coordinate by 1 − λ. Nyström's extension undoes that, here by at most a factor of ten.
+        """
+        neighbours, distances = nearest(self.points_, self.k, block)
+        weights = self._weigh(distances)
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        means = sum(shares[:, j, None] * self.embedding_[neighbours[:, j]] for j in range(self.k))
+        shrinking = 1 - self.eigenvalues_ if self.placement == "nystrom" else np.ones(1)
+        return means / np.copysign(np.maximum(np.abs(shrinking), 0.1), shrinking)
+
+    def _weigh(self, lengths: np.ndarray) -> np.ndarray:
+        if self.weights == "binary":
+            return np.ones(lengths.shape)
+        return np.maximum(np.exp(-0.5 * (lengths / self.sigma_) ** 2), 1e-12)  # a long edge must still join

@@ -1,0 +1,108 @@
+"""Each segment's frames, computed once and then streamed from the cache."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkbench.cache import Arrays, Cache
+from spkbench.corpus import Sound
+from spkbench.errors import InputError
+from spkbench.fingerprint import fingerprint
+from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
+from spkbench.parallel import parallel_map, spans
+
+LEAST_SPEECH_SECONDS = 0.3
+
+
+class UnusableAudio(InputError):
+    """The fault lies in one segment's audio, so the others can go on."""
+
+
+def extract(frontend: FrontEnd, sound: Sound) -> Arrays:
+    """The speech frames (T, D), and a digest of the samples that is the same in any container."""
+    digest = hashlib.sha256()
+
+    def blocks() -> Iterator[np.ndarray]:
+        for block in sound.blocks(frontend.rate):
+            digest.update(np.ascontiguousarray(block, np.float32).data)
+            yield block
+
+    try:
+        frames = frontend.analyse(blocks()).frames
+    except InputError as error:
+        raise UnusableAudio(str(error)) from error
+    if len(frames) < LEAST_SPEECH_SECONDS * FRAMES_PER_SECOND:
+        raise UnusableAudio(
+            f"holds {len(frames) / FRAMES_PER_SECOND:.2f} s of speech, and {LEAST_SPEECH_SECONDS} s is the least; "
+            "it is silent, a steady sound or too short"
+        )
+    return {"frames": frames, "digest": np.array(digest.hexdigest()[:32])}
+
+
+def frontend_key(frontend: FrontEnd) -> str:
+    return fingerprint(extract, frontend)
+
+
+@dataclass(frozen=True)
+class CachedFrames:
+    """Call it for a segment's frames (T, D). Small enough to send to a worker."""
+
+    cache: Cache
+    frontend: FrontEnd
+    sound: Sound
+    key: str
+
+    def entry(self) -> Arrays:
+        return self.cache.get("frames", self.key, lambda: extract(self.frontend, self.sound))
+
+    def __call__(self) -> np.ndarray:
+        return self.entry()["frames"]
+
+
+def cached_frames(cache: Cache, frontend: FrontEnd, sounds: Sequence[Sound]) -> list[CachedFrames]:
+    code = frontend_key(frontend)
+    return [CachedFrames(cache, frontend, sound, fingerprint(code, sound.key)) for sound in sounds]
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What decoding N segments showed."""
+
+    frames: np.ndarray  # (N,) of speech
+    digests: np.ndarray  # (N,) text
+    faults: dict[int, str]  # row and cause of those that cannot be used
+
+
+def survey(cache: Cache, segments: Sequence[CachedFrames]) -> Survey:
+    """Runs the front end on every segment that needs it. Faults are never remembered, as they may be passing."""
+    key = fingerprint([segment.key for segment in segments])
+    known = cache.load("surveys", key) or {
+        "frames": np.zeros(len(segments), int),
+        "digests": np.zeros(len(segments), "U32"),
+    }
+    frames, digests, faults = known["frames"], known["digests"], {}
+    pending = np.flatnonzero(frames == 0)
+    batches = [pending[span].tolist() for span in spans(len(pending), 4)]
+    answers = parallel_map(_survey_batch, [[segments[row] for row in rows] for rows in batches], "Audio to frames")
+    for rows, batch in zip(batches, answers, strict=True):
+        for row, answer in zip(rows, batch, strict=True):
+            if isinstance(answer, str):
+                faults[row] = answer
+            else:
+                frames[row], digests[row] = answer
+    if len(faults) < len(pending):
+        cache.store("surveys", key, known)
+    return Survey(frames, digests, faults)
+
+
+def _survey_batch(segments: list[CachedFrames]) -> list[tuple[int, str] | str]:
+    answers: list[tuple[int, str] | str] = []
+    for segment in segments:
+        try:
+            entry = segment.entry()
+            answers.append((len(entry["frames"]), str(entry["digest"])))
+        except UnusableAudio as fault:
+            answers.append(str(fault))
+    return answers

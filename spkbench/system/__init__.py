@@ -1,0 +1,5 @@
+"""Systems: the stages between audio and scores, and the notation that names them."""
+
+from spkbench.system.system import Acoustic, Chain, System
+
+__all__ = ["Acoustic", "Chain", "System"]

@@ -1,0 +1,138 @@
+"""A system: stages in an order that works, from audio to scores."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from spkbench.errors import InputError
+from spkbench.reduce import Blockwise, Centre, Outline, Supervectors, VectorStage
+from spkbench.scoring import Backend, ScoreNorm, Scorer
+from spkbench.scoring.calibration import Calibration
+
+_ORDER = "ubm, then map or ivector, then reducers, then one scorer, then a normalisation, then calibrate"
+
+
+@dataclass(frozen=True)
+class Acoustic:
+    """The stage that takes audio: a system's own front end and UBM. None keeps the study's setting."""
+
+    components: int | None = None
+    cepstra: int | None = None
+    normalisation: str | None = None
+    seed: int | None = None
+
+    def changes(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """The stages that lead to one score for each trial. Without a `backend` they end in vectors."""
+
+    acoustic: Acoustic
+    stages: tuple[VectorStage, ...]
+    backend: Backend | None
+
+    @classmethod
+    def of(cls, stages: Iterable[Any]) -> "Chain":
+        rest = list(stages)
+
+        def take(kind: type) -> Any:
+            return rest.pop(0) if rest and isinstance(rest[0], kind) else None
+
+        acoustic, vector_stages = take(Acoustic), []
+        while rest and isinstance(rest[0], VectorStage) and (rest[0].takes == "vectors" or not vector_stages):
+            vector_stages.append(rest.pop(0))
+        scorer = take(Scorer)
+        backend = scorer and Backend(scorer, take(ScoreNorm))
+        if rest:
+            raise InputError(f"{type(rest[0]).__name__} is out of place; the order is {_ORDER}.")
+        if scorer and scorer.takes == "frames" and vector_stages:
+            raise InputError(
+                f"{type(scorer).__name__} scores frames, so no stage that gives vectors can come before it."
+            )
+        return cls(acoustic or Acoustic(), tuple(vector_stages), backend)
+
+    @property
+    def takes_frames(self) -> bool:
+        return self.backend is not None and self.backend.scorer.takes == "frames"
+
+    def stages_from(self, given: str) -> tuple[VectorStage, ...]:
+        """The vector stages, behind the usual first one, for a source that gives "audio" or "vectors"."""
+        from_statistics = bool(self.stages) and self.stages[0].takes == "statistics"
+        if given == "audio":
+            return self.stages if from_statistics or self.takes_frames else (Supervectors(), *self.stages)
+        if from_statistics or self.takes_frames or self.acoustic.changes():
+            raise InputError("ubm, map, ivector and gmm need audio, and this study has imported vectors.")
+        return (Centre(), *self.stages)
+
+    def plan(self, given: str, outline: Outline) -> Outline:
+        for stage in self.stages_from(given):
+            outline = stage.plan(outline)
+        if self.backend is not None:
+            self.backend.plan(outline)
+        return outline
+
+
+class System:
+    """Stages in order: notation such as `"pca:64+cosine"`, stage objects, or scikit-learn transformers.
+
+    A transformer is applied to each block. `System(KernelPCA(30), "distance+zt", name="kernel PCA")` mixes them.
+    Several chains, which `System.fuse` gives, are joined by calibration.
+    """
+
+    def __init__(self, *stages: Any, name: str | None = None) -> None:
+        from spkbench.system.notation import parse
+
+        self.name = name or "+".join(stage if isinstance(stage, str) else _name_of(stage) for stage in stages)
+        try:
+            flat = [each for stage in stages for each in (parse(stage) if isinstance(stage, str) else [_wrap(stage)])]
+            self.calibrated = bool(flat) and isinstance(flat[-1], Calibration)
+            self.chains = self._chains(flat[:-1] if self.calibrated else flat)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        self.calibrated |= len(self.chains) > 1
+
+    def _chains(self, stages: list[Any]) -> tuple[Chain, ...]:
+        systems = [stage for stage in stages if isinstance(stage, System)]
+        if not systems:
+            return (Chain.of(stages),)
+        if len(systems) < len(stages):
+            raise InputError("a fusion or a named system is complete, and cannot be joined to other stages with +.")
+        self.calibrated |= any(system.calibrated for system in systems)
+        return tuple(chain for system in systems for chain in system.chains)
+
+    @classmethod
+    def of(cls, system: Any) -> "System":
+        """From a `System`, its notation, or a list of its stages."""
+        if isinstance(system, System):
+            return system
+        return cls(*system) if isinstance(system, list | tuple) else cls(system)
+
+    @classmethod
+    def fuse(cls, *systems: Any, name: str | None = None) -> "System":
+        parts = [cls.of(system) for system in systems]
+        return cls(*parts, Calibration(), name=name or f"fuse({'|'.join(part.name for part in parts)})")
+
+    @property
+    def transductive(self) -> bool:
+        return any(stage.transductive for chain in self.chains for stage in chain.stages)
+
+    def __repr__(self) -> str:
+        return f"<System {self.name}>"
+
+
+def _wrap(stage: Any) -> Any:
+    if isinstance(stage, type):
+        raise InputError(f"{stage.__name__} is a class; give an instance, such as {stage.__name__}(...).")
+    known = isinstance(stage, Acoustic | VectorStage | Scorer | ScoreNorm | Calibration | System)
+    return stage if known else Blockwise(stage)
+
+
+def _name_of(stage: Any) -> str:
+    if isinstance(stage, System):
+        return stage.name
+    if isinstance(stage, Blockwise):
+        return _name_of(stage.transformer) + ",transductive" * stage.transductive + ",whole" * stage.whole
+    count = getattr(stage, "n_components", None)
+    return type(stage).__name__ + (f":{count}" if isinstance(count, int) else "")
