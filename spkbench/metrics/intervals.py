@@ -15,6 +15,7 @@ import numpy as np
 from spkbench.metrics.roc import Roc, equal_error_rate
 
 DRAWS = 1000
+_Z = 1.959964  # the normal deviate of 97.5 %
 # More speakers than this are dealt at random into this many groups. Groups are as independent as speakers are.
 MOST_GROUPS = 256
 # Places along the DET curve at which errors are counted: closely around the EER, loosely elsewhere.
@@ -25,30 +26,66 @@ class Interval(NamedTuple):
     low: float
     high: float
 
-    @classmethod
-    def of(cls, values: np.ndarray) -> "Interval":
-        """The central 95 % of the draws (B,) that have a value."""
-        values = values[~np.isnan(values)]
-        return cls(*np.percentile(values, [2.5, 97.5]).tolist()) if len(values) else cls(np.nan, np.nan)
-
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """The curve of each of B draws at K thresholds. A draw that lacks one kind of trial is NaN."""
+    """A curve, and that of each of B draws at K thresholds. A draw that lacks one kind of trial is NaN."""
 
+    roc: Roc
     p_miss: np.ndarray  # (B, K)
     p_fa: np.ndarray  # (B, K)
+    speakers: int  # or the groups that they were dealt into
 
     @property
     def eers(self) -> np.ndarray:
-        """(B,). Systems resampled with the same speakers and seed have the same draws, so these can be subtracted."""
+        """(B,)"""
         return equal_error_rate(self.p_miss, self.p_fa)
+
+    @property
+    def eer_interval(self) -> Interval:
+        eers = self.eers[~np.isnan(self.eers)]
+        return Interval(*self._around(np.array([self.roc.eer]), eers[:, None])[:, 0].tolist())
+
+    def difference_interval(self, other: "Draws") -> Interval:
+        """Of this EER less another, which must have been resampled with the same speakers and seed."""
+        from scipy.special import ndtr
+
+        differences = self.eers - other.eers
+        if self.speakers < 2 or np.isnan(differences).all():
+            return Interval(np.nan, np.nan)
+        tail = ndtr(-_Z * self._widening)
+        return Interval(*np.nanquantile(differences, [tail, 1 - tail]).tolist())
 
     def band(self, p_fa: np.ndarray) -> np.ndarray:
         """The low and high miss rates (2, F) at false-alarm rates (F,), each a 95 % interval on its own."""
         whole = ~np.isnan(self.eers)
         curves = [np.interp(-p_fa, -x, y) for x, y in zip(self.p_fa[whole], self.p_miss[whole], strict=True)]
-        return np.percentile(curves, [2.5, 97.5], axis=0) if curves else np.full((2, len(p_fa)), np.nan)
+        return self._around(np.interp(-p_fa, -self.roc.p_fa, self.roc.p_miss), np.array(curves))
+
+    @property
+    def _widening(self) -> float:
+        """By how much the draws of few speakers understate the spread: Bessel's correction and Student's t."""
+        from scipy.special import stdtrit
+
+        return float(np.sqrt(self.speakers / (self.speakers - 1)) * stdtrit(self.speakers - 1, 0.975) / _Z)
+
+    def _around(self, rates: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        """Intervals (2, F) of rates (F,) from their draws (B, F), in the manner of Korn and Graubard.
+
+        Each is the exact binomial interval for as many independent trials as would vary like the draws. Percentiles of
+        the draws lie too low, since a sample that lacks the hard speakers shows both a low rate and a small spread.
+        """
+        from scipy.special import betaincinv
+
+        if self.speakers < 2 or len(drawn) < 2:
+            return np.full((2, len(rates)), np.nan)
+        variance, binomial = drawn.var(axis=0) * self._widening**2, rates * (1 - rates)
+        trials = np.full(len(rates), float(min(self.roc.targets, self.roc.nontargets)))
+        np.divide(binomial, variance, out=trials, where=(variance > 1e-18) & (binomial > 0))
+        trials = trials.clip(max=self.roc.targets + self.roc.nontargets)
+        wrong, right = trials * rates, trials * (1 - rates)
+        low, high = betaincinv(wrong, right + 1, 0.025), betaincinv(wrong + 1, right, 0.975)
+        return np.stack([np.where(wrong > 0, low, 0), np.where(right > 0, high, 1)])
 
 
 def speaker_weights(speakers: int, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
@@ -83,7 +120,7 @@ def resample(
         _share_below(bands[kind], len(edges) + 1, model_speakers[kind], test_speakers[kind], weights)
         for kind in (np.asarray(target, bool), np.logical_not(target))
     )
-    return Draws(misses, 1 - rejections)
+    return Draws(roc, misses, 1 - rejections, groups)
 
 
 def _share_below(

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from spkbench.errors import InputError
-from spkbench.metrics import Interval
 from spkbench.results.result import Result
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ class Comparison:
                 f"{first.label} and {second.label} were not tried on the same speakers, so their difference cannot be "
                 "paired; score both on one list of trials."
             )
-        return Difference(first.eer - second.eer, *Interval.of(first.draws.eers - second.draws.eers))
+        return Difference(first.eer - second.eer, *first.draws.difference_interval(second.draws))
 
     def difference_from_first(self, position: int) -> Difference | None:
         """None for the first system itself, and for one that was tried on other speakers."""

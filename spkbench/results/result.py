@@ -109,7 +109,7 @@ class Result:
     @cached_property
     def eer_interval(self) -> Interval:
         """The 95 % interval."""
-        return Interval.of(self.draws.eers)
+        return self.draws.eer_interval
 
     def shares_draws_with(self, other: "Result") -> bool:
         """Whether the two resample the same speakers, so that their difference can be paired."""

@@ -71,8 +71,8 @@ def cautions(comparison: Comparison) -> list[str]:
             lines.append(f"With only {len(result.units)} speakers the intervals are rough, and tend to be too narrow.")
     if scarce := [r.system for r in comparison if r.eer * min(r.targets, r.nontargets) < FEW_ERRORS]:
         lines.append(
-            f"Fewer than {FEW_ERRORS} errors of one kind lie behind the EER of {', '.join(scarce)}. Resampling cannot "
-            "show errors that were never seen, so the true rate may lie above the interval."
+            f"Fewer than {FEW_ERRORS} errors of one kind lie behind the EER of {', '.join(scarce)}: too few to quote "
+            "it without its interval, which is itself rough."
         )
     return list(dict.fromkeys(lines))
 

@@ -78,21 +78,33 @@ def find_layout(lines: list[str], *, bare_scores: bool = False, names_only: bool
         first = next((place for place, row in rows.items() if not _is_header(row) and len(row) == width), None)
     if first is None:
         return None
-    above = [place for place in rows if place < first]
-    header = None
-    for place in reversed(above):
-        cells = _split(lines[place].lstrip("# ") if _is_comment(lines[place]) else lines[place], separator)
-        known = sum(role_of(cell) is not None for cell in cells)
-        if len(cells) == width - 1 and known > 1:  # R names no column of row numbers
-            cells = ["", *cells] if all(rows[row][0].isdigit() for row in data) else [*cells, ""]
-        if len(cells) == width and known >= min(usual_filled, 2 if _is_comment(lines[place]) else 1):
-            header = cells
-            above.remove(place)
-            break
+    header, top = _header(lines, [place for place in rows if place < first], [rows[row] for row in data], separator)
+    # A damaged first row is no title: it lies under the header, or shares a name with the rows below it.
+    for place in reversed([place for place in rows if top < place < first and not _is_comment(lines[place])]):
+        if header or (len(rows[place]) == width and any(_share_a_cell(rows[place], rows[row]) for row in data)):
+            first = place
     below = [row for place, row in rows.items() if place >= first and len(row) == width]
     sample = {column: cells for column in range(width) if (cells := [row[column] for row in below if row[column]])}
-    skipped = [place + 1 for place in above if not _is_comment(lines[place])]
+    skipped = [place + 1 for place in rows if place < first and place != top and not _is_comment(lines[place])]
     return Layout(separator, width, first, header, skipped, sample)
+
+
+def _header(lines: list[str], above: list[int], data: list[list[str]], separator: str) -> tuple[list[str] | None, int]:
+    """The last of the lines above the data that names its columns, and its place; or None and -1."""
+    for place in reversed(above):
+        comment = _is_comment(lines[place])
+        cells = _split(lines[place].lstrip("# ") if comment else lines[place], separator)
+        roles = [role for cell in cells if (role := role_of(cell))]
+        width = len(data[0]) if data else len(cells)
+        if len(cells) == width - 1 and len(roles) > 1:  # R gives its column of row numbers no heading
+            cells = ["", *cells] if all(row[0].isdigit() for row in data) else [*cells, ""]
+        if len(cells) == width and (len(roles) > 1 or (not comment and roles in (["score"], ["label"]))):
+            return cells, place
+    return None, -1
+
+
+def _share_a_cell(first: list[str], second: list[str]) -> bool:
+    return any(cell and cell == other for cell, other in zip(first, second, strict=True))
 
 
 def _is_comment(line: str) -> bool:
