@@ -269,6 +269,6 @@ def _blaming(system: System) -> Iterator[None]:
 
 def _fit_calibration(scores: Sequence[np.ndarray], lists: Sequence[Trials]) -> Calibration:
     trials = pooled_trials(lists)
-    numbers = pd.factorize(np.concatenate([trials.model_speakers, trials.test_speakers]))[0]  # type: ignore[arg-type]
+    numbers = pd.factorize(np.concatenate([trials.model_speakers, trials.test_speakers]))[0]
     sides = numbers[trials.model_rows], numbers[len(trials.model_names) + trials.test_rows]
     return Calibration().fit(np.vstack(scores), trials.target, np.column_stack(sides))

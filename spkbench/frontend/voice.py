@@ -5,7 +5,7 @@ import numpy as np
 _BELOW_PEAK_DB = 35.0
 _ABOVE_NOISE = 0.2  # of the way from the noise to the peak
 _LEAST_RANGE_DB = 6.0  # speech rises and falls; a tone or steady noise does not
-_SILENCE_DB = -85.0
+_SILENCE_DB = -110.0
 
 
 def speech_threshold(levels: np.ndarray) -> float:

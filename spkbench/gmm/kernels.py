@@ -9,7 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba import float32, int32
-from numba.extending import intrinsic
+
+from spkbench.lanes import intrinsic
 
 _compiled = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 _NEGLIGIBLE = -40.0  # log2 of a posterior that changes nothing; smaller ones would be slow denormal numbers

@@ -15,7 +15,7 @@ _ROWS_AT_ONCE = 1024
 
 
 def cohort_moments(scores: np.ndarray, top: int | None = None) -> np.ndarray:
-    """(2, rows): mean and sample standard deviation of each row of `scores`, or of its `top` highest. NaN is skipped."""
+    """(2, rows): mean and sample deviation of each row of `scores`, or of its `top` highest. NaN is skipped."""
     if top is not None and top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
     return np.array([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1, ddof=1), 1e-12)])

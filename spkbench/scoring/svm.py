@@ -71,14 +71,10 @@ def _project_onto_hull(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
 
 @numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 def _nearest_weights(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """Minimise ½aᵀKa − aᵀk over the simplex by sequential minimal optimisation.
-
-    Each sweep pairs the worst offenders on either side. One sweep touches few impostors twice, so finding the pairs
-    is shared among many steps.
-    """
+    """Minimise ½aᵀKa − aᵀk over the simplex, moving weight between the two worst offenders at each step."""
     size = len(products)
     weights = np.zeros(size)
-    start = np.argmax(products - np.diag(gram) / 2)
+    start = int(np.argmax(products - np.diag(gram) / 2))
     weights[start] = 1
     gradient = gram[start] - products
     for _ in range(200 * size):

@@ -40,7 +40,8 @@ class Chain:
         def take(kind: type) -> Any:
             return rest.pop(0) if rest and isinstance(rest[0], kind) else None
 
-        acoustic, vector_stages = take(Acoustic), []
+        acoustic = take(Acoustic)
+        vector_stages: list[VectorStage] = []
         while rest and isinstance(rest[0], VectorStage) and (rest[0].takes == "vectors" or not vector_stages):
             vector_stages.append(rest.pop(0))
         scorer = take(Scorer)
