@@ -66,20 +66,20 @@ class Assembly:
 
     def run(self) -> Survey:
         main, has_background = self.main, self.background is not None
-        roles.settle_protocol(main, has_background)
+        roles.settle_protocol(main, has_background, bool(self.trials))
         self._split_by_user = has_background or (not main.standard and any(entry.role for entry in main.entries))
         self._problems += roles.label_problems(main.entries)
         self._notes += roles.spelling_notes(main.entries)
-        others = []
-        if self.background:
-            others = roles.take_background(self.background, main, self._notes)
-            self._problems += self.background.problems
         lists_segments = self._lists_segments()
         if self.trials and not lists_segments:
             self._match_trials(self.trials)
         elif has_background and not self.trials:
             for entry in main.entries:
                 entry.role = entry.role or "evaluation"
+        others = []
+        if self.background:
+            others = roles.take_background(self.background, main, self._notes)
+            self._problems += self.background.problems
 
         usable = self._survey.recordings = self._drop_copies(self._drop_unusable(main.entries + others))
         order = seeded_order((entry.speaker for entry in usable), map(_identity, usable), self.seed)

@@ -17,6 +17,13 @@ _ROLES |= dict.fromkeys(("enroll", "enrolment", "enrollment"), "enrol")
 _GROUPED = r"[1-9]\d{0,2},\d{3}"
 
 
+def parse_name(text: str) -> str:
+    """Blanks that look alike, or cannot be seen, must not make two speakers of one."""
+    if text in ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"):
+        raise InputError(f"{text} is a spreadsheet's error, not a name.")
+    return " ".join(re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", text).split())
+
+
 def parse_sex(text: str) -> str:
     if (sex := _SEXES.get(re.sub(r"[\W_]", "", text.lower()))) is None:
         raise InputError(f"sex is {text!r}; write f, m or nothing.")

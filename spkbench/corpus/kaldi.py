@@ -21,7 +21,7 @@ def read_map(
     values: dict[str, Value | None] = {}
     faults = []
     for line, text in enumerate(read_lines(path) if path.exists() else (), 1):
-        if not text.strip() or text.startswith("#"):
+        if not text.strip() or text.split()[0] == "#":
             continue
         key, *rest = text.strip().split(maxsplit=1)
         try:

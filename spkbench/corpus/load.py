@@ -111,7 +111,7 @@ def _simulated(settings: dict[str, Any]) -> Survey:
     if given := [name for name in ("trials", "enrolment", "background", "channel") if settings[name]]:
         raise InputError(f"The simulated voices take no --{given[0]}. Name a corpus of recordings, or leave it out.")
     corpus = simulate(seed=settings["seed"], segment_seconds=settings["segment_seconds"])
-    corpus = replace(corpus, layout="simulated voices", seed=settings["seed"], settings=settings)
+    corpus = replace(corpus, seed=settings["seed"], settings=settings)
     return Survey(corpus.name, corpus.layout, corpus=corpus)
 
 
@@ -148,3 +148,5 @@ def _attach_audio(entries: list[Entry], channel: int | None, cache: Cache) -> No
             entry.pieces = (take_piece(entry.path, file, wanted, entry.start, entry.end),)
         except Undecodable as error:
             entry.fault = str(error)
+            if file.fault and Path(entry.path).name not in entry.name:
+                entry.fault = f"is in {entry.path}, which {error}"

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from spkbench.corpus.cells import has_decimal_commas, locate, parse_role, parse_sex, parse_times
+from spkbench.corpus.cells import has_decimal_commas, locate, parse_name, parse_role, parse_sex, parse_times
 from spkbench.corpus.entries import Entry, Listing, line_problems
 from spkbench.corpus.recording import parse_channel
 from spkbench.errors import InputError
@@ -70,8 +70,8 @@ def _entry(cells: dict[str, str], named_by_id: bool, decimal_commas: bool) -> En
     role = parse_role(cells["role"])
     return Entry(
         name=cells["id"] if named_by_id and cells["id"] else name,
-        speaker=cells["speaker"],
-        session=cells["session"],
+        speaker=parse_name(cells["speaker"]),
+        session=parse_name(cells["session"]),
         sex=parse_sex(cells["sex"]),
         role=role,
         path=cells["path"],

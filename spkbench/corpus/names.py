@@ -1,10 +1,13 @@
 """Finding the recording that a trial list means, however it spells the name."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 
 from spkbench.corpus.entries import Entry
 from spkbench.corpus.folders import AUDIO_SUFFIXES
+
+_DEEPEST = 20  # folders; each depth that is asked for costs an index
 
 
 def name_parts(name: str) -> tuple[str, ...]:
@@ -26,7 +29,7 @@ class Names:
 
     def __init__(self, entries: list[Entry]) -> None:
         self._entries = entries
-        self._indexes: dict[tuple[str, int, bool], dict[object, list[Entry]]] = {}
+        self._indexes: dict[tuple[str, int, bool], dict[str, list[Entry]]] = {}
 
     def find(self, name: str) -> list[Entry]:
         """Every entry that fits best: one, unless the name is missing or ambiguous."""
@@ -50,29 +53,43 @@ class Names:
         yield self._index("name").get(name)
         for folded in (False, True):
             parts = name_parts(name.casefold() if folded else name)
-            yield self._index("whole", folded=folded).get(parts)
-            yield self._index("tail", len(parts), folded).get(parts) if 0 < len(parts) < 20 else None
+            if not parts or parts[-1].casefold() not in self._stems:
+                continue
+            yield self._index("whole", folded=folded).get("/".join(parts))
+            if len(parts) < _DEEPEST:
+                yield self._index("tail", len(parts), folded).get("/".join(parts))
             for start in range(1, len(parts) - 1):  # the list was written above the corpus, or on another machine
-                yield self._index("whole", folded=folded).get(parts[start:])
-            yield self._index("dashed", folded=folded).get(parts)
+                yield self._index("whole", folded=folded).get("/".join(parts[start:]))
+        if "-" in name:
+            yield self._index("dashed").get("/".join(name_parts(name)))
 
-    def _index(self, kind: str, depth: int = 0, folded: bool = False) -> dict[object, list[Entry]]:
+    @cached_property
+    def _stems(self) -> set[str]:
+        """Spares the indexes for words that name nothing, such as labels."""
+        texts = (text for entry in self._entries for text in (entry.name, entry.path, *entry.aliases) if text)
+        return {stem.casefold() for text in texts for stem in name_parts(text)[-1:]}
+
+    def _index(self, kind: str, depth: int = 0, folded: bool = False) -> dict[str, list[Entry]]:
+        """Built when first needed, since most lists match at the first attempt."""
         if (kind, depth, folded) not in self._indexes:
             index = self._indexes[kind, depth, folded] = defaultdict(list)
-            for entry in self._entries:
-                for key in set(_keys(entry, kind, depth, folded)):
+            for entry, keys in zip(self._entries, self._keys(kind, depth), strict=True):
+                for key in {key.casefold() for key in keys} if folded else keys:
                     index[key].append(entry)
         return self._indexes[kind, depth, folded]
 
+    def _keys(self, kind: str, depth: int) -> Iterator[set[str]]:
+        if kind == "name":
+            return ({entry.name} for entry in self._entries)
+        if kind == "whole":
+            return ({"/".join(name_parts(text)) for text in (e.name, *e.aliases)} for e in self._entries)
+        if kind == "dashed":  # Kaldi's recipes turn speaker/session/file into speaker-session-file
+            return ({"-".join(parts[-count:]) for parts in paths for count in (2, 3)} for paths in self._paths)
+        return ({"/".join(parts[-depth:]) for parts in paths} for paths in self._paths)
 
-def _keys(entry: Entry, kind: str, depth: int, folded: bool) -> Iterable[object]:
-    if kind == "name":
-        return [entry.name]
-    texts = (entry.name, *entry.aliases) if kind == "whole" else (entry.name, entry.path)
-    paths = [name_parts(text.casefold() if folded else text) for text in texts if text]
-    if kind == "dashed":  # Kaldi's recipes turn speaker/session/file into speaker-session-file
-        return [("-".join(parts[-count:]),) for parts in paths for count in (2, 3)]
-    return [parts[-depth:] for parts in paths]
+    @cached_property
+    def _paths(self) -> list[list[tuple[str, ...]]]:
+        return [[name_parts(text) for text in (entry.name, entry.path) if text] for entry in self._entries]
 
 
 def _side(entry: Entry) -> int | None:

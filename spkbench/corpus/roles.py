@@ -44,11 +44,11 @@ def _leaks(sides: dict[str, set[str]]) -> list[str]:
     ]
 
 
-def settle_protocol(listing: Listing, has_background: bool) -> None:
+def settle_protocol(listing: Listing, has_background: bool, has_trials: bool) -> None:
     """LibriSpeech's roles hold only if both parts are there, and its background gives way to the user's."""
     if not listing.standard:
         return
-    if not {"background", "evaluation"} <= {entry.role for entry in listing.entries}:
+    if (has_background and has_trials) or not {"background", "evaluation"} <= {e.role for e in listing.entries}:
         for entry in listing.entries:
             entry.role = ""
     elif has_background:

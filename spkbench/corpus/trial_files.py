@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkbench.corpus.entries import line_problems
+from spkbench.corpus.entries import counted, line_problems
 from spkbench.errors import InputError
 from spkbench.tables import Row, find_columns, first_rows, read_rows
 
@@ -50,10 +50,10 @@ def read_trials(path: Path, is_known: Callable[[str], bool], problems: list[str]
     tests: dict[str, int] = {}
     numbers, faults = array("i"), []
     for line, cells in read_rows(path, separator):
-        if line < first_line or cells[0].startswith("#") or cells in header:
+        if line < first_line or _is_comment(cells, is_known) or cells in header:
             continue
         if len(cells) < width or (exact and len(cells) > width) or not cells[model] or not cells[test]:
-            faults.append(f"line {line} has {sum(map(bool, cells))} fields, not {width}")
+            faults.append(f"line {line} has {counted(sum(map(bool, cells)), 'field')}, not {width}")
         elif label >= 0 and cells[label].lower() not in _LABELS:
             faults.append(f"line {line}: the label is {cells[label]!r}, not target, nontarget, 1 or 0")
         elif side >= 0 and cells[side].lower() not in _SIDES:
@@ -77,7 +77,7 @@ def read_enrolments(path: Path, is_known: Callable[[str], bool]) -> dict[str, li
     first_line, columns = _header(top, is_known) or (0, {})
     enrolments: dict[str, list[str]] = defaultdict(list)
     for line, cells in read_rows(path, separator):
-        if line < first_line or cells[0].startswith("#"):
+        if line < first_line or _is_comment(cells, is_known):
             continue
         if columns:
             cells = [cells[columns[name]] for name in ("model", "test", "side") if columns.get(name, 1e9) < len(cells)]
@@ -91,6 +91,11 @@ def read_enrolments(path: Path, is_known: Callable[[str], bool]) -> dict[str, li
     if not enrolments:
         raise InputError(f"{path} holds no enrolments. Write `model segment ...` on each line.")
     return dict(enrolments)
+
+
+def _is_comment(cells: list[str], is_known: Callable[[str], bool]) -> bool:
+    """A spreadsheet's #N/A in a row of trials is no comment."""
+    return cells[0].startswith("#") and (cells[0].split()[0] == "#" or not any(map(is_known, cells)))
 
 
 def _best_reading(path: Path, is_known: Callable[[str], bool]) -> tuple[str, list[Row]]:
@@ -113,6 +118,7 @@ def _best_reading(path: Path, is_known: Callable[[str], bool]) -> tuple[str, lis
 def _header(top: list[Row], is_known: Callable[[str], bool]) -> tuple[int, dict[str, int]] | None:
     """The first line under a header, and where the header puts each column."""
     for line, cells in top:
+        cells = cells[1:] if cells[0] == "#" else cells
         columns = find_columns(cells, _COLUMNS)
         if {"model", "test"} <= columns.keys() and not is_known(cells[columns["test"]]):
             # A label under a heading that is not listed must not go unread.
@@ -126,7 +132,7 @@ def _header(top: list[Row], is_known: Callable[[str], bool]) -> tuple[int, dict[
 
 def _infer_columns(path: Path, top: list[Row], is_known: Callable[[str], bool]) -> tuple[int, dict[str, int]]:
     """The first line of trials, and the columns as their contents show them."""
-    rows = [(line, cells) for line, cells in top if len(cells) > 1 and not cells[0].startswith("#")]
+    rows = [(line, cells) for line, cells in top if len(cells) > 1 and not _is_comment(cells, is_known)]
     if not rows:
         raise InputError(f"{path} holds no trials. Write one on each line, as {_FORMS}.")
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]

@@ -119,6 +119,12 @@ def test_a_manifest_saved_by_a_spreadsheet_equals_the_folder(root, rows, write, 
     assert set(corpus.segments["speaker"]) == {*names.values(), "s6", "s7"}
 
 
+def test_blanks_that_look_alike_do_not_split_a_speaker(rows, write):
+    blanks = {"a": " ", "b": "\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}"}
+    table = [(path, f"Anna{blanks[session]}{speaker}", session, sex) for path, speaker, session, sex in rows]
+    assert load_corpus(write("list.csv", [HEADER, *table])).segments["speaker"].nunique() == 8
+
+
 def test_a_workbook_equals_the_folder(root, rows, protocol):
     book = openpyxl.Workbook()
     book.active.append(["Read me first"])
@@ -149,6 +155,7 @@ def test_a_manifest_picks_channels_and_times(root, rows, write, noise):
     [
         ("x.wav;;a;f", "line 34: speaker must be filled in"),
         ("x.wav;s0;a;femme", "line 34: sex is 'femme'"),
+        ("x.wav;#N/A;a;f", "line 34: #N/A is a spreadsheet's error"),
         ("x.wav;s0;a;m", "both female and male: s0"),
         ("x.wav;s0;a;f;2;1", r"line 34: end \(1\) is not after start"),
         ("x.wav;s0;a;f;1,234;", "line 34: start is '1,234'; write 1.234 or 1234"),
@@ -232,5 +239,5 @@ def test_reference_kaldi_directories(reference):
     entries = read_kaldi(folder / "audiomate").entries
     assert [(entry.start, entry.end) for entry in entries] == [(None, None)] * 2 + [(0, 15), (15, 25), (None, None)]
     assert entries[2].path == str(folder / "audiomate/files/wav_3.wav")
-    with pytest.raises(InputError, match="utt-1 does not exist"):
+    with pytest.raises(InputError, match=r"utt-1 is in .*wav_1\.wav, which does not exist"):
         load_corpus(folder / "audiomate")

@@ -28,6 +28,7 @@ FORMS = {
     "kaldi": KALDI,
     "kaldi's ids": [f"{full(model)} {full(test)} {target}".replace("/", "-") for model, test, target in TRIALS],
     "title and gaps": ["My trial list", "", "# five trials", *KALDI[:2], "  ", *KALDI[2:]],
+    "commented header": ["# model test label", *KALDI],
     "no labels": [f"{model} {test}" for model, test, _ in TRIALS],
     "spreadsheet": ["\ufeffTrials;;", "Label;Test;Model", *(f"{bool(x)};{t};{m}" for m, t, x in TRIALS), ";;"],
     "commas": [line.replace(" ", ", ") for line in KALDI],
@@ -103,6 +104,7 @@ def test_nist_sides_pick_the_channel(root, rows, write, noise):
         ([*KALDI, "s0a1 s3a1"], "line 6 has 2 fields, not 3"),
         ([*KALDI, "s0a1,s1a1 s3a1 nontarget"], "enrolled from more than one speaker"),
         (["s0a1 s0b1 0.53", "s0a1 s1b1 0.12"], "fit no known form"),
+        (["1 s0a1 s0b1", "#N/A s0a1 s1b1", "0 s0a1 s2b1"], "line 2: the label is '#N/A'"),
         (KALDI[:1], "1 target and 0 non-target"),
         ([], "holds no trials"),
     ],
@@ -121,6 +123,17 @@ def test_a_list_may_not_need_an_unusable_recording(root, write):
     (root / "s0/a/s0a1.wav").write_text("text")
     with pytest.raises(InputError, match=r"trial list needs 1 recording.*s0a1\.wav is not audio"):
         load_corpus(root, trials=trials)
+
+
+def test_librispeech_test_speakers_never_train_under_a_list(root, tmp_path, write, noise):
+    for reader, subset in enumerate(["dev-clean"] * 3 + ["test-clean"]):
+        for chapter in (1, 2):
+            noise(tmp_path / f"libri/{subset}/{reader}/{chapter}/{reader}-{chapter}-0.flac", seconds=0.2)
+    options = {"trials": write("trials", ["1 0-1-0 0-2-0", "0 0-1-0 1-1-0"]), "segment_seconds": 0.5}
+    corpus = load_corpus(tmp_path / "libri", **options)
+    assert set(corpus.segments["speaker"][corpus.rows("background")]) == {"2"}
+    corpus = load_corpus(tmp_path / "libri", background=root, **options)
+    assert (len(corpus.rows("background")), len(corpus.evaluation().trials)) == (16, 2)
 
 
 def test_a_list_may_not_try_background_speakers(rows, write):
