@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spkbench.metrics.roc import Roc, equal_error_rate
+from spkbench.parallel import single_threaded_blas
 
 DRAWS = 1000
 _Z = 1.959964  # the normal deviate of 97.5 %
@@ -130,11 +131,14 @@ def _share_below(
     draws, groups = weights.shape
     rows = bands * groups + first
     alone = first == second
-    totals = weights @ np.bincount(rows[alone], minlength=count * groups).reshape(count, groups).T
+    within = np.bincount(rows[alone], minlength=count * groups).reshape(count, groups)
+    with single_threaded_blas:
+        totals = weights @ within.T.astype(np.float64)
     if not alone.all():
         pairs = np.bincount((rows * groups + second)[~alone], minlength=count * groups**2)
-        for band, between in enumerate(pairs.reshape(count, groups, groups)):
-            totals[:, band] += np.einsum("bs,bs->b", weights @ between.astype(np.float32), weights)
+        with single_threaded_blas:  # threads only slow products this small
+            for band, between in enumerate(pairs.reshape(count, groups, groups)):
+                totals[:, band] += np.einsum("bs,bs->b", weights @ between.astype(np.float32), weights)
     below = np.concatenate([np.zeros((draws, 1)), totals.cumsum(axis=1)], axis=1)
     with np.errstate(invalid="ignore"):
         return below / below[:, -1:]

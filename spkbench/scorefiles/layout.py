@@ -90,8 +90,9 @@ def find_layout(lines: list[str], *, bare_scores: bool = False, names_only: bool
 
 
 def _header(lines: list[str], above: list[int], data: list[list[str]], separator: str) -> tuple[list[str] | None, int]:
-    """The last of the lines above the data that names its columns, and its place; or None and -1."""
-    for place in reversed(above):
+    """The line above the data that names most of its columns, and its place; or None and -1."""
+    found: list[tuple[int, int, list[str] | None]] = [(0, -1, None)]
+    for place in above:
         comment = _is_comment(lines[place])
         cells = _split(lines[place].lstrip("# ") if comment else lines[place], separator)
         roles = [role for cell in cells if (role := role_of(cell))]
@@ -99,8 +100,9 @@ def _header(lines: list[str], above: list[int], data: list[list[str]], separator
         if len(cells) == width - 1 and len(roles) > 1:  # R gives its column of row numbers no heading
             cells = ["", *cells] if all(row[0].isdigit() for row in data) else [*cells, ""]
         if len(cells) == width and (len(roles) > 1 or (not comment and roles in (["score"], ["label"]))):
-            return cells, place
-    return None, -1
+            found.append((len(roles), place, cells))
+    _, place, header = max(found)
+    return header, place
 
 
 def _share_a_cell(first: list[str], second: list[str]) -> bool:

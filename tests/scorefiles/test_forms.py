@@ -123,7 +123,7 @@ def test_faults_are_named(score, text, cause):
         (lines("{s}"), KEY, "never joined by position"),
         (KEY, SCORES, "no column holds labels"),
         (SCORES, "m7 t9 targte\n" + KEY, "line 1: 'targte' is not a label"),
-        (SCORES, "model test label\nx y targte\n" + KEY, "line 2: 'targte' is not a label"),
+        (SCORES, "model test label\nx y *target\n" + KEY, "line 2: '*target' is not a label"),
     ],
     ids=range(9),
 )
