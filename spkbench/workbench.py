@@ -75,9 +75,9 @@ class Workbench:
         widths = self.imported.widths if self.imported else (acoustics.components,) * (2 * acoustics.cepstra)
         outlines = []
         for split in self.splits(on):
-            speakers = Extent.of(0, 0, segments["speaker"].to_numpy(str)[split.background]).speakers
+            known = Extent.of(len(split.background), 0, segments["speaker"].to_numpy(str)[split.background])
             others = {tuple(sorted(model)) for model in split.models} | {(row,) for row in split.tests.tolist()}
-            outlines.append(Outline(widths, len(split.background), speakers, len(split.background) + len(others)))
+            outlines.append(Outline(widths, known.samples, known.speakers, known.samples + len(others), known.freedom))
         return outlines
 
     def source(self, acoustics: Acoustics) -> Source:

@@ -4,8 +4,10 @@ from spkbench.reduce.blockwise import Blockwise
 from spkbench.reduce.gib import GIB
 from spkbench.reduce.graph import NeighbourGraph
 from spkbench.reduce.isomap import Isomap
+from spkbench.reduce.ivector import IVectors
 from spkbench.reduce.laplacian import LaplacianEigenmaps
 from spkbench.reduce.lda import LDA
+from spkbench.reduce.nuisance import NAP, WCCN, LengthNorm
 from spkbench.reduce.pca import PCA, RandomProjection
 from spkbench.reduce.stage import Centre, Outline, Supervectors, VectorStage
 from spkbench.reduce.vectors import Vectors
@@ -13,11 +15,15 @@ from spkbench.reduce.vectors import Vectors
 __all__ = [
     "GIB",
     "LDA",
+    "NAP",
     "PCA",
+    "WCCN",
     "Blockwise",
     "Centre",
+    "IVectors",
     "Isomap",
     "LaplacianEigenmaps",
+    "LengthNorm",
     "NeighbourGraph",
     "Outline",
     "RandomProjection",

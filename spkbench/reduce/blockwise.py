@@ -36,7 +36,7 @@ class Blockwise(VectorStage):
             return outline
         widths = (sum(outline.widths),) if self.whole else outline.widths
         samples = outline.rows if self.transductive else outline.background
-        sized = {width: self._sized(Extent(samples, width, outline.speakers)) for width in set(widths)}
+        sized = {width: self._sized(Extent(samples, width, outline.speakers, outline.freedom)) for width in set(widths)}
         if getattr(self.transformer, "keeps_columns", False):
             return outline
         kept = [getattr(sized[width], "n_components", None) for width in widths]
@@ -80,7 +80,7 @@ class Blockwise(VectorStage):
         """A fresh transformer for a block of this extent."""
         transformer = clone(self.transformer, safe=False)
         if isinstance(transformer, Reducer):
-            if self.cap and transformer.n_components:
+            if self.cap and getattr(transformer, "n_components", None):
                 transformer.n_components = min(transformer.n_components, max(transformer.most_components(extent)[0], 1))
             transformer.check(extent)
         elif hasattr(transformer, "get_params"):

@@ -16,11 +16,12 @@ class Extent:
     samples: int
     width: int
     speakers: int  # those with more than one segment
+    freedom: int = 0  # segments less speakers: the most that the rank of Σ_w can be
 
     @classmethod
     def of(cls, samples: int, width: int, speakers: np.ndarray | None) -> Self:
-        repeated = 0 if speakers is None else np.count_nonzero(np.unique(speakers, return_counts=True)[1] > 1)
-        return cls(samples, width, int(repeated))
+        sizes = np.unique([] if speakers is None else speakers, return_counts=True)[1]
+        return cls(samples, width, int(np.count_nonzero(sizes > 1)), int((sizes - 1).sum()))
 
 
 class Reducer(TransformerMixin, BaseEstimator):

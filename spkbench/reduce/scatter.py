@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from spkbench.errors import InputError, check_number
@@ -40,18 +41,24 @@ class SpeakerScatter:
         return self.centres.T @ self.centres
 
     def within(self, shrinkage: float | None = None) -> np.ndarray:
-        """Σ_w, moved the fraction `shrinkage` of the way to a multiple of the identity.
+        kept, ridge = self.shrunk(shrinkage)
+        return kept * (self.residuals.T @ self.residuals) + ridge * np.eye(len(self.mean))
 
-        By default it is left alone given four degrees of freedom for each dimension, and shrunk by the share missing.
-        """
-        width = len(self.mean)
-        if shrinkage is None:
-            shrinkage = max(1 - self.freedom / (4 * width), 0)
-        within = self.residuals.T @ self.residuals
-        if not np.trace(within) > 0:
+    def shrunk(self, shrinkage: float | None) -> tuple[float, float]:
+        trace = np.einsum("nc,nc->", self.residuals, self.residuals)
+        if not trace > 0:
             raise InputError("Each background speaker's vectors are identical, so nothing is known of how they vary.")
-        ridge = max(shrinkage, 1e-9) * np.trace(within) / width  # never zero: a column may be constant
-        return (1 - shrinkage) * within + ridge * np.eye(width)
+        return shrinking(shrinkage, self.freedom, len(self.mean), trace)
+
+
+def shrinking(shrinkage: float | None, freedom: int, width: int, trace: float) -> tuple[float, float]:
+    """The a and b of aΣ + bI, which is Σ moved the fraction `shrinkage` of the way to a multiple of the identity.
+
+    By default Σ is left alone given four degrees of freedom for each dimension, and shrunk by the share missing.
+    """
+    if shrinkage is None:
+        shrinkage = max(1 - freedom / (4 * width), 0)
+    return 1 - shrinkage, max(shrinkage, 1e-9) * trace / width  # never zero: a column may be constant
 
 
 def check_covariance_width(name: str, width: int) -> None:
@@ -62,15 +69,19 @@ def check_covariance_width(name: str, width: int) -> None:
         )
 
 
-class SpeakerReducer(LinearReducer):
-    """A reducer that learns from speaker labels."""
-
-    shrinkage: float | None
+class NeedsSpeakers(BaseEstimator):
+    """Marks a transformer that learns from speaker labels, and so can never be transductive."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+class SpeakerReducer(LinearReducer, NeedsSpeakers):
+    """Keeps directions along which speakers differ."""
+
+    shrinkage: float | None
 
     def most_components(self, extent: Extent) -> tuple[int, str]:
         reason = f"{extent.speakers:,} background speakers have more than one segment, and their means span one fewer"

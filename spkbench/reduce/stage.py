@@ -19,6 +19,7 @@ class Outline:
     background: int  # segments
     speakers: int  # background speakers with more than one segment
     rows: int  # all vectors, the background's included
+    freedom: int = 0  # background segments less background speakers
 
 
 class VectorStage(BaseEstimator):

@@ -4,9 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from spkbench.gmm import RELEVANCE
-from spkbench.reduce import GIB, LDA, PCA, Blockwise, Isomap, LaplacianEigenmaps, RandomProjection, Supervectors
-from spkbench.scoring import SVM, Cosine, Distance, ScoreNorm
-from spkbench.scoring.calibration import Calibration
+from spkbench.reduce import (
+    GIB,
+    LDA,
+    NAP,
+    PCA,
+    WCCN,
+    Blockwise,
+    Isomap,
+    IVectors,
+    LaplacianEigenmaps,
+    LengthNorm,
+    RandomProjection,
+    Supervectors,
+)
+from spkbench.scoring import PLDA, SVM, Calibration, Cosine, Distance, LikelihoodRatio, ScoreNorm
 from spkbench.system.system import Acoustic
 
 
@@ -60,16 +72,38 @@ def _laplacian(
     return Blockwise(method, transductive=transductive, whole=whole, cap=cap)
 
 
+def _ivector(length: int, *, iterations: int = 5, cap: bool = False) -> IVectors:
+    return IVectors(length, iterations=iterations, cap=cap)
+
+
+def _nap(rank: int, *, blocks: bool = False, cap: bool = False) -> Blockwise:
+    return Blockwise(NAP(rank), whole=not blocks, cap=cap)
+
+
+def _wccn(*, shrinkage: float | None = None, blocks: bool = False) -> Blockwise:
+    return Blockwise(WCCN(shrinkage=shrinkage), whole=not blocks)
+
+
+def _lnorm(*, blocks: bool = False) -> Blockwise:
+    return Blockwise(LengthNorm(), whole=not blocks)
+
+
 STAGES: dict[str, Callable[..., Any]] = {
     "ubm": Acoustic,
     "map": _map,
+    "ivector": _ivector,
     "pca": _pca,
     "lda": _lda,
     "gib": _gib,
     "isomap": _isomap,
     "laplacian": _laplacian,
     "random": _random,
+    "nap": _nap,
+    "wccn": _wccn,
+    "lnorm": _lnorm,
     "svm": SVM,
+    "plda": PLDA,
+    "gmm": LikelihoodRatio,
     "distance": lambda: Distance(),
     "cosine": lambda: Cosine(),
     "z": lambda: ScoreNorm("z"),

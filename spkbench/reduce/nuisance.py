@@ -1,0 +1,83 @@
+"""Transformers that weaken what varies within a speaker. They keep the vector's length and its blocks."""
+
+from typing import Self
+
+import numpy as np
+
+from spkbench.errors import InputError, check_number
+from spkbench.reduce.eigen import principal_axes
+from spkbench.reduce.reducer import Extent, Reducer
+from spkbench.reduce.scatter import NeedsSpeakers, SpeakerScatter
+
+
+class _Damping(Reducer, NeedsSpeakers):
+    """Learned: orthonormal `axes_` (L, r), and the share `damping_` (r,) that is taken off along each."""
+
+    keeps_columns = True
+    axes_: np.ndarray
+    damping_: np.ndarray
+
+    def transform(self, block: np.ndarray) -> np.ndarray:
+        return block - (block @ self.axes_ * self.damping_) @ self.axes_.T
+
+
+class NAP(_Damping):
+    """Nuisance attribute projection: removes the `n_components` leading eigenvectors of Σ_w."""
+
+    def __init__(self, n_components: int) -> None:
+        self.n_components = n_components
+
+    def most_components(self, extent: Extent) -> tuple[int, str]:
+        return min(
+            (extent.freedom, f"the background has {extent.freedom:,} more segments than speakers"),
+            (extent.width - 1, f"a vector has {extent.width:,} values"),
+        )
+
+    def fit(self, block: np.ndarray, speakers: np.ndarray) -> Self:
+        scatter = SpeakerScatter.of(self._checked(block, speakers), speakers)
+        self.axes_ = principal_axes(scatter.residuals, self.n_components)[1].astype(np.float32)
+        self.damping_ = np.ones(self.n_components, np.float32)
+        return self
+
+
+class WCCN(_Damping):
+    """Within-class covariance normalisation: multiplies by Σ_w^(−1/2), up to a constant factor.
+
+    Σ_w is shrunk as LDA's is, and never formed, so this suits whole supervectors too. There it is a soft NAP.
+    """
+
+    def __init__(self, *, shrinkage: float | None = None) -> None:
+        self.shrinkage = shrinkage
+
+    def check(self, extent: Extent) -> None:
+        if self.shrinkage is not None:
+            check_number("shrinkage", self.shrinkage, 0, 1)
+        if extent.freedom < 1:
+            raise InputError("WCCN needs a background speaker with more than one segment.")
+
+    def fit(self, block: np.ndarray, speakers: np.ndarray) -> Self:
+        scatter = SpeakerScatter.of(self._checked(block, speakers), speakers)
+        width = len(scatter.mean)
+        variances, axes = principal_axes(scatter.residuals, min(scatter.freedom, width))
+        kept, ridge = scatter.shrunk(self.shrinkage)
+        shrunk = kept * variances + ridge
+        untouched = shrunk.min() if len(shrunk) == width else ridge
+        self.axes_, self.damping_ = axes.astype(np.float32), (1 - np.sqrt(untouched / shrunk)).astype(np.float32)
+        return self
+
+
+class LengthNorm(Reducer):
+    """Centres the vectors on the background and scales each to length one."""
+
+    keeps_columns = True
+
+    def check(self, extent: Extent) -> None:
+        """It suits any data."""
+
+    def fit(self, block: np.ndarray, speakers: np.ndarray | None = None) -> Self:
+        self.mean_ = block.mean(axis=0, dtype=np.float64).astype(np.float32)
+        return self
+
+    def transform(self, block: np.ndarray) -> np.ndarray:
+        centred = block - self.mean_
+        return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-30)
