@@ -6,17 +6,6 @@ import pytest
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
-@pytest.fixture(scope="session", autouse=True)
-def empty_cache(tmp_path_factory):
-    """Tests share one cache, which starts empty and is never the user's."""
-    run_folder = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        run_folder = run_folder.parent
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPKBENCH_CACHE", str(run_folder / "cache"))
-        yield
-
-
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

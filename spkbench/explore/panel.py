@@ -1,0 +1,158 @@
+"""One view that is computed in the background, and says so whenever it is out of date."""
+
+import html
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import plotly.graph_objects as go
+import traitlets
+from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs
+
+from spkbench.errors import InputError
+from spkbench.parallel import reporting
+
+_HERE = Path(__file__).parent
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class _Superseded(BaseException):
+    """Abandons work for a setting that has been replaced. No `except Exception` on its way can swallow it."""
+
+
+def is_figure(content: Any) -> bool:
+    return isinstance(content, go.Figure | dict)
+
+
+def as_html(content: Any) -> str:
+    """Text stays text; anything else brings its own `_repr_html_`."""
+    return f"<p>{html.escape(content)}</p>" if isinstance(content, str) else content._repr_html_()
+
+
+class Panel(anywidget.AnyWidget):
+    """Shows `content`: a plotly figure, text, or anything with `_repr_html_`.
+
+    A figure may be a plain dict of "data" and "layout", which spares plotly's validation. `state` is "current",
+    "stale" (newer content is on its way), "failed" (see `error`) or "waiting" (for the user to ask).
+    """
+
+    _esm = (_HERE / "panel.js").read_text(encoding="utf-8")
+    _css = (_HERE / "panel.css").read_text(encoding="utf-8")
+
+    _figure = traitlets.Unicode().tag(sync=True)
+    _html = traitlets.Unicode().tag(sync=True)
+    state = traitlets.Unicode("waiting").tag(sync=True)
+    status = traitlets.Unicode().tag(sync=True)
+    progress = traitlets.Float(None, allow_none=True).tag(sync=True)
+
+    def __init__(self, content: Any = None, *, name: str = "figure") -> None:
+        super().__init__()
+        self.name = name
+        self.content: Any = None
+        self.error: Exception | None = None
+        self.on_click: Callable[[Any], None] | None = None  # hears the `customdata` of a clicked point
+        self._changed = threading.Condition()
+        self._turn = 0
+        self._pending: Callable[[], Any] | None = None
+        self._working = False
+        self._reported = 0.0
+        self.add_class(f"spk-panel-{name}")
+        self.on_msg(self._hear)
+        if content is not None:
+            self._publish(content, self._rendered(content))
+
+    @property
+    def figure(self) -> go.Figure:
+        """The figure on show, to inspect or to pass to `save_figure`."""
+        self.wait()
+        if self.state != "current" or not is_figure(self.content):
+            raise InputError(f"The panel {self.name!r} holds no figure for the present settings.")
+        return go.Figure(self.content)
+
+    def submit(self, compute: Callable[[], Any], status: str = "Computing") -> None:
+        """Show what `compute` gives. Earlier work stops at its next report of progress, and is never shown."""
+        with self._changed:
+            self._replace(compute, "stale", status)
+            if not self._working:
+                self._working = True
+                threading.Thread(target=self._work, name=f"spkbench-{self.name}", daemon=True).start()
+
+    def suspend(self, status: str) -> None:
+        """Stop any work, and mark what is shown as out of date."""
+        with self._changed:
+            self._replace(None, "waiting", status)
+
+    def wait(self, timeout: float | None = None, *, check: bool = True) -> None:
+        """Until the newest work is done. With `check`, its error is raised here."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self.state != "stale", timeout):
+                raise TimeoutError(f"The panel {self.name!r} is still at work: {self.status}")
+            if check and self.error:
+                raise self.error
+
+    def fail(self, error: Exception) -> None:
+        with self._changed:
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            self._replace(None, "failed", cause)
+            self.error = error
+
+    def _replace(self, compute: Callable[[], Any] | None, state: str, status: str) -> None:
+        self._turn += 1
+        self._pending, self.error = compute, None
+        with self.hold_sync():
+            self.state, self.status, self.progress = state, status, None
+        self._changed.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                compute, turn, self._pending = self._pending, self._turn, None
+                if compute is None:
+                    self._working = False
+                    return
+            try:
+                with reporting(partial(self._report, turn)):
+                    content = compute()
+                finish = partial(self._publish, content, self._rendered(content))
+            except _Superseded:
+                continue
+            except Exception as error:
+                finish = partial(self.fail, error)
+            with self._changed:
+                if turn == self._turn:
+                    finish()
+
+    def _report(self, turn: int, label: str, done: int, total: int) -> None:
+        with self._changed:
+            if turn != self._turn:
+                raise _Superseded
+            if label and time.monotonic() - self._reported > _SECONDS_BETWEEN_REPORTS:
+                self._reported = time.monotonic()
+                with self.hold_sync():
+                    self.status, self.progress = f"{label}: {done} of {total}", done / max(total, 1)
+
+    @staticmethod
+    def _rendered(content: Any) -> tuple[str, str]:
+        if is_figure(content):
+            return to_json_plotly(content if isinstance(content, dict) else content.to_dict()), ""
+        return "", as_html(content)
+
+    def _publish(self, content: Any, rendered: tuple[str, str]) -> None:
+        with self._changed, self.hold_sync():
+            self.content, (self._figure, self._html) = content, rendered
+            self._replace(None, "current", "")
+
+    def _hear(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        # A page asks for plotly.js once. Kept in the widgets' state, it would add 5 MB a figure to a saved notebook.
+        if message["kind"] == "library":
+            self.send({"kind": "library"}, [get_plotlyjs().encode()])
+        elif message["kind"] == "click" and self.on_click:
+            try:
+                self.on_click(message["point"])
+            except Exception as error:
+                self.fail(error)

@@ -1,0 +1,93 @@
+"""The one way that a notebook displays anything."""
+
+import base64
+import html
+import json
+from typing import Any
+
+import ipywidgets as widgets
+import pandas as pd
+import plotly.graph_objects as go
+from IPython.display import display
+
+from spkbench.errors import InputError
+from spkbench.explore import Clip, Explorer, Panel, Player
+from spkbench.explore.panel import as_html, is_figure
+from spkbench.notebook.pictures import picture_of
+from spkbench.notebook.running import PLOTLY_TYPE, WIDGET_TYPE
+from spkbench.results import Comparison, Result
+
+
+def show(*things: Any) -> None:
+    """Display figures, explorers, tables, comparisons, results, clips and sentences.
+
+    A figure or an explorer is a live widget followed by a picture, which takes its place wherever there is no kernel.
+    An explorer is waited for until its first results are in, and an error in it stops the cell.
+    """
+    for thing in things:
+        if isinstance(thing, Explorer):
+            _show_explorer(thing)
+        elif is_figure(thing):
+            _show_widget(widgets.Box([Panel(thing)]).add_class("spk-covers-1"))
+            _show_stills("[Figure]", [thing])
+        elif isinstance(thing, Result):
+            show(Comparison([thing]))
+        elif isinstance(thing, pd.DataFrame):
+            emit("[Table]", {"text/html": table_html(thing)})
+        elif isinstance(thing, str):
+            emit("[Sentence]", {"text/html": _verbatim(as_html(thing))})
+        elif isinstance(thing, Clip) or hasattr(thing, "_repr_html_"):
+            emit(f"[{type(thing).__name__}]", {"text/html": as_html(thing)})
+        else:
+            raise InputError(f"show cannot display a {type(thing).__name__}; give a figure, explorer, table or text.")
+
+
+def emit(text: str | None, bundle: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+    """One output. `text` is all that nbval compares, so it must be the same on every machine."""
+    display(bundle if text is None else {"text/plain": text, **bundle}, raw=True, metadata=metadata)
+
+
+def table_html(table: pd.DataFrame) -> str:
+    numbered = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
+    with pd.option_context("display.max_colwidth", None):
+        cells = table.to_html(index=not numbered, border=0, na_rep="", float_format="{:.4g}".format, max_rows=200)
+    return _verbatim(cells)
+
+
+def _verbatim(markup: str) -> str:
+    """Keeps Jupyter from reading a name with dollar signs as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+
+
+def _show_widget(widget: widgets.Widget) -> None:
+    emit("", {WIDGET_TYPE: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}})
+
+
+def _show_explorer(explorer: Explorer) -> None:
+    _show_widget(explorer)
+    explorer.wait()
+    panels = [panel for panel in explorer.panels.values() if panel.state == "current" and not isinstance(panel, Player)]
+    figures = [panel.content for panel in panels if is_figure(panel.content)]
+    settings = "; ".join(
+        f"{control.description or name}: {getattr(control, 'label', None) or control.value}"
+        for name, control in explorer.controls.items()
+        if not control.disabled
+    )
+    caption = f"{explorer.title}. {settings}. Run the notebook to move the controls."
+    texts = [as_html(panel.content) for panel in panels if not is_figure(panel.content)]
+    page = _verbatim(f'<p style="opacity: 0.75"><i>{html.escape(caption)}</i></p>{"".join(texts)}')
+    emit(f"[{explorer.title}: {', '.join(explorer.controls)}]", {"text/html": page})
+    explorer.add_class("spk-covers-1")
+    if figures:
+        explorer.add_class("spk-covers-2" if _show_stills("[Figure]", figures) == 1 else "spk-covers-all")
+
+
+def _show_stills(text: str, figures: list[Any]) -> int:
+    """Gives the number of outputs. Without a browser they hold the figures' data, which JupyterLab can draw."""
+    specs = [json.loads(go.Figure(figure).to_json()) for figure in figures]
+    if picture := picture_of(specs):
+        emit(text, {"image/png": base64.b64encode(picture.png).decode()}, {"image/png": {"width": picture.width}})
+        return 1
+    for number, spec in enumerate(specs):
+        emit(None if number else text, {PLOTLY_TYPE: spec})
+    return len(specs)

@@ -1,0 +1,49 @@
+"""Run a notebook through papermill, and keep what can be read without a kernel."""
+
+import logging
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+PICTURES_VARIABLE = "SPKBENCH_PICTURES"
+RECORD_VARIABLE = "SPKBENCH_RECORD_FIGURES"
+WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+PLOTLY_TYPE = "application/vnd.plotly.v1+json"
+
+
+def run_notebook(path: Path, parameters: Mapping[str, Any]) -> tuple[nbformat.NotebookNode, str | None]:
+    """The notebook as far as it ran in the working folder, and the error that stopped it."""
+    import papermill
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    failure = None
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "output.ipynb"
+        try:
+            papermill.execute_notebook(
+                nbformat.read(path, as_version=4),
+                output,
+                dict(parameters),
+                kernel_name="python3",
+                language="python",
+                progress_bar=sys.stderr.isatty() and {"desc": path.stem, "leave": False},
+                request_save_on_cell_execute=False,
+                store_widget_state=False,
+                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            )
+        except papermill.PapermillExecutionError as error:
+            failure = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+        notebook = nbformat.read(output, as_version=4)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = lasting(cell.outputs)
+    return notebook, failure
+
+
+def lasting(outputs: list[Any]) -> list[Any]:
+    """Without widgets and progress bars, which end with their kernel."""
+    return [output for output in outputs if WIDGET_TYPE not in output.get("data", {})]
