@@ -10,7 +10,6 @@ from spkbench.parallel import spans
 # float32 products lose digits in proportion to the squared distance, in standard deviations, between a component and
 # the mixture's centre. Up to here the loss stays below 1e-4; features that are warped or standardised stay far below.
 _FLOAT32_REACH = 1000.0
-_BLOCK_VALUES = 2**15  # densities in a block, so that it stays in the processor's cache
 
 
 def expand(frames: np.ndarray) -> np.ndarray:
@@ -27,7 +26,7 @@ def density_projection(gmm: GMM, centre: np.ndarray) -> np.ndarray:
 
 
 def accumulate(gmm: GMM, frames: np.ndarray, *, second_order: bool = True) -> Statistics:
-    """The statistics of `frames` (T, D). Only EM needs the second order, which doubles the cost of summing."""
+    """The statistics of `frames` (T, D). Only EM needs the second order."""
     if frames.ndim != 2 or frames.shape[1] != gmm.dimension:
         raise ValueError(f"The frames have shape {frames.shape}, but the mixture has {gmm.dimension} features.")
     centre = (gmm.weights @ gmm.means).astype(np.float32)
@@ -35,9 +34,8 @@ def accumulate(gmm: GMM, frames: np.ndarray, *, second_order: bool = True) -> St
     projection = density_projection(gmm, centre)
     moments = np.zeros((gmm.components, 1 + gmm.dimension * (2 if second_order else 1)))
     if frames.dtype == np.float32 and (offsets**2 / gmm.variances).max() <= _FLOAT32_REACH:
-        block = min(max(_BLOCK_VALUES // gmm.components // 16 * 16, 128), 512)
-        in_bits = (projection / np.log(2)).astype(np.float32)
-        log_likelihood = accumulate_moments(np.ascontiguousarray(frames), centre, in_bits, block, moments) * np.log(2)
+        in_bits = np.ascontiguousarray(projection / np.log(2), np.float32)
+        log_likelihood = accumulate_moments(np.ascontiguousarray(frames), centre, in_bits, moments) * np.log(2)
     else:
         log_likelihood = _accumulate_in_float64(frames, centre, projection, moments)
 
