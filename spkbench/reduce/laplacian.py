@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.linalg import aslinearoperator
+from scipy.sparse.linalg import LinearOperator
 
 from spkbench.errors import InputError, check_choice, check_number
 from spkbench.reduce.eigen import leading_eigenpairs
@@ -47,9 +47,13 @@ class LaplacianEigenmaps(Manifold):
         weights = self.graph_.matrix(self._weigh(self.graph_.lengths))
         root_degrees = np.sqrt(weights.sum(axis=1))
         scaling = scipy.sparse.diags_array(1 / root_degrees)
-        constant = aslinearoperator(root_degrees[:, None] / np.linalg.norm(root_degrees))
-        # Eigenvalues of the scaled weights are 1 − λ. The constant solution is sent below all of them.
-        smoothing = aslinearoperator(scaling @ weights @ scaling) - 3 * constant @ constant.T
+        scaled, constant = scaling @ weights @ scaling, root_degrees / np.linalg.norm(root_degrees)
+
+        def smooth(columns: np.ndarray) -> np.ndarray:
+            # Eigenvalues of the scaled weights are 1 − λ. The constant solution is sent below all of them.
+            return scaled @ columns - np.multiply.outer(constant, 3 * (constant @ columns))
+
+        smoothing = LinearOperator(scaled.shape, smooth, matmat=smooth, dtype=np.float64)
         values, vectors = leading_eigenpairs(smoothing, self.n_components)
         self.eigenvalues_ = 1 - values
         self.embedding_ = vectors / root_degrees[:, None]
