@@ -77,7 +77,9 @@ class Explorer(widgets.VBox):
         boxes = []
         for row in rows:
             members = [self.controls[each] if isinstance(each, str) else each for each in row]
-            self.panels |= {each.name: each for each in members if isinstance(each, Panel)}
+            for panel in (each for each in members if isinstance(each, Panel)):  # in the order of reading
+                self.panels.pop(panel.name, None)
+                self.panels[panel.name] = panel
             boxes.append(widgets.Box([self._with_button(each) for each in members]).add_class("spk-row"))
         self.children = boxes
         for control in self.controls.values():

@@ -1,5 +1,6 @@
 """One view that is computed in the background, and says so whenever it is out of date."""
 
+import base64
 import html
 import threading
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import numpy as np
 import plotly.graph_objects as go
 import traitlets
 from plotly.io.json import to_json_plotly
@@ -34,6 +36,20 @@ def as_html(content: Any) -> str:
     return f"<p>{html.escape(content)}</p>" if isinstance(content, str) else content._repr_html_()
 
 
+def _packed(trace: dict[str, Any]) -> dict[str, Any]:
+    """Coordinates as plotly's typed arrays, which are written a hundred times faster than lists of numbers."""
+    arrays = {axis: np.asarray(trace[axis]) for axis in "xyz" if isinstance(trace.get(axis), np.ndarray)}
+    return trace | {
+        axis: {
+            "dtype": "f4",
+            "bdata": base64.b64encode(values.tobytes()).decode(),
+            "shape": str(values.shape).strip("(,)"),
+        }
+        for axis, values in arrays.items()
+        if values.dtype == np.float32
+    }
+
+
 class Panel(anywidget.AnyWidget):
     """Shows `content`: a plotly figure, text, or anything with `_repr_html_`.
 
@@ -55,7 +71,7 @@ class Panel(anywidget.AnyWidget):
         self.name = name
         self.content: Any = None
         self.error: Exception | None = None
-        self.on_click: Callable[[Any], None] | None = None  # hears the `customdata` of a clicked point
+        self.on_click: Callable[[Any], object] | None = None  # hears the `customdata` of a clicked point
         self._changed = threading.Condition()
         self._turn = 0
         self._pending: Callable[[], Any] | None = None
@@ -139,7 +155,8 @@ class Panel(anywidget.AnyWidget):
     @staticmethod
     def _rendered(content: Any) -> tuple[str, str]:
         if is_figure(content):
-            return to_json_plotly(content if isinstance(content, dict) else content.to_dict()), ""
+            spec = content if isinstance(content, dict) else content.to_dict()
+            return to_json_plotly({**spec, "data": [_packed(trace) for trace in spec["data"]]}), ""
         return "", as_html(content)
 
     def _publish(self, content: Any, rendered: tuple[str, str]) -> None:

@@ -75,11 +75,11 @@ def _show_explorer(explorer: Explorer) -> None:
     )
     caption = f"{explorer.title}. {settings}. Run the notebook to move the controls."
     texts = [as_html(panel.content) for panel in panels if not is_figure(panel.content)]
-    page = _verbatim(f'<p style="opacity: 0.75"><i>{html.escape(caption)}</i></p>{"".join(texts)}')
-    emit(f"[{explorer.title}: {', '.join(explorer.controls)}]", {"text/html": page})
-    explorer.add_class("spk-covers-1")
+    page = _verbatim(f'{"".join(texts)}<p style="opacity: 0.75"><i>{html.escape(caption)}</i></p>')
     if figures:
+        explorer.add_class("spk-covers-1")
         explorer.add_class("spk-covers-2" if _show_stills("[Figure]", figures) == 1 else "spk-covers-all")
+    emit(f"[{explorer.title}: {', '.join(explorer.controls)}]", {"text/html": page})
 
 
 def _show_stills(text: str, figures: list[Any]) -> int:

@@ -1,0 +1,194 @@
+"""The bottleneck solved once for every β and G, and checks of what the paper says about it."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from spkbench.experiment import Experiment
+from spkbench.parallel import parallel_map
+from spkbench.reduce import GIB, LDA, PCA, Vectors
+from spkbench.reduce.information import (
+    HeldOutInformation,
+    bottleneck_weights,
+    critical_betas,
+    direction_information,
+    information_curve,
+)
+from spkbench.reduce.scatter import SpeakerScatter
+from spkbench.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """All K directions of each of D blocks, fitted on one experiment's background. Any β or G only weighs them."""
+
+    eigenvalues: np.ndarray  # (D, K), rising along each block
+    coordinates: np.ndarray  # (R, D, K) of all rows, with unit total variance
+    experiment: Experiment
+
+    @classmethod
+    def of(cls, vectors: Vectors, experiment: Experiment) -> "Solution":
+        solved = list(parallel_map(partial(_solve, experiment.speakers), vectors.blocks(), "GIB"))
+        return cls(np.array([values for values, _ in solved]), np.stack([rows for _, rows in solved], 1), experiment)
+
+    def weights(self, G: int | None = None, beta: float | None = None) -> np.ndarray:
+        """(D, K) α, zero for the directions that are dropped."""
+        weights = bottleneck_weights(self.eigenvalues, beta)
+        return weights if G is None else weights * (np.arange(weights.shape[1]) < G)
+
+    def vectors(self, weights: np.ndarray) -> Vectors:
+        kept = weights > 0
+        values = self.coordinates.reshape(len(self.coordinates), -1).compress(kept.ravel(), axis=1)
+        return Vectors(values * weights[kept].astype(np.float32), tuple(kept.sum(axis=1).tolist()))
+
+    @cached_property
+    def held_out(self) -> HeldOutInformation | None:
+        """None if no tested speaker has two recording sessions. A segment of unknown session counts as its own."""
+        table = self.experiment.table
+        single = np.array([len(group) == 1 for group in self.experiment.groups])
+        rows = np.flatnonzero(~table["background"] & single & (table["speaker"] != ""))
+        if not len(rows):
+            return None
+        table = table.iloc[rows]
+        sessions = table["session"].where(table["session"] != "", table["segment"]).to_numpy(str)
+        coordinates = self.coordinates[rows].reshape(len(rows), -1)
+        measure = HeldOutInformation.of(coordinates, self.eigenvalues, table["speaker"].to_numpy(str), sessions)
+        return measure if len(measure.speakers) else None
+
+    def held_out_bits(self, beta: float | None = None) -> np.ndarray:
+        """(D, K) the mean over unseen speakers' segments, or NaN where there are none."""
+        if self.held_out is None:
+            return np.full(self.eigenvalues.shape, np.nan)
+        return self.held_out.bits(beta).mean(axis=0).reshape(self.eigenvalues.shape)
+
+
+def _solve(speakers: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    fitted = GIB(1).fit(block[: len(speakers)], speakers)
+    return fitted.eigenvalues_, ((block - fitted.mean_) @ fitted.directions_).astype(np.float32)
+
+
+def solutions(study: Study, on: str) -> list[Solution]:
+    """One for each development fold, or one for the evaluation."""
+    study.check("gib:1", on)
+    with study.running():
+        return list(map(Solution.of, study.vectors((), on), study.experiments(on)))
+
+
+@dataclass(frozen=True, eq=False)
+class Information:
+    """Three measures of what the directions tell of the speaker, in bits, for a study's first experiment."""
+
+    eigenvalues: np.ndarray  # (D, K)
+    shuffled: np.ndarray  # (D, K) eigenvalues when the speaker labels are dealt at random
+    betas: np.ndarray  # (n,)
+    held_out: np.ndarray  # (n, D) at each β
+    held_out_limit: np.ndarray  # (D, K) without noise
+
+    @classmethod
+    def of(cls, study: Study, on: str, solution: Solution, betas: np.ndarray) -> "Information":
+        speakers = np.random.default_rng(0).permutation(solution.experiment.speakers)
+        blocks = study.vectors((), on)[0][: len(speakers)].blocks()
+        with study.running():
+            shuffled = np.array([values for values, _ in parallel_map(partial(_solve, speakers), blocks, "Shuffled")])
+            held_out = [bits.sum(axis=1) for bits in parallel_map(solution.held_out_bits, betas, "Held out")]
+        return cls(solution.eigenvalues, shuffled, betas, np.array(held_out), solution.held_out_bits())
+
+    def of_block(self, block: int) -> "Information":
+        one = slice(block, block + 1)
+        return Information(
+            self.eigenvalues[one], self.shuffled[one], self.betas, self.held_out[:, one], self.held_out_limit[one]
+        )
+
+    def at(self, beta: float) -> tuple[float, float, float]:
+        """I(T;X), I(T;Y) and the held-out measure at one of `betas`."""
+        here = information_curve(self.eigenvalues, np.array([beta]))
+        return here.complexity[0], here.relevance[0], self.held_out[self.betas.tolist().index(beta)].sum()
+
+    def by_size(self) -> pd.DataFrame:
+        """The columns fitted, shuffled and held_out when the first G directions of each block pass without noise."""
+        bits = {
+            "fitted": direction_information(self.eigenvalues),
+            "shuffled": direction_information(self.shuffled),
+            "held_out": self.held_out_limit,
+        }
+        sizes = pd.RangeIndex(1, self.eigenvalues.shape[1] + 1, name="G")
+        return pd.DataFrame({name: each.sum(axis=0).cumsum() for name, each in bits.items()}, sizes)
+
+
+def background_block(study: Study, on: str, block: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """One block (B, C) of the first experiment's background, and its speakers (B,)."""
+    speakers = study.experiments(on)[0].speakers
+    return study.vectors((), on)[0].blocks()[block][: len(speakers)], speakers
+
+
+def lda_against_gib(block: np.ndarray, speakers: np.ndarray) -> pd.DataFrame:
+    """A row a direction, from two separate fits. Weights are those on a direction of unit total variance."""
+    gib = GIB(1).fit(block, speakers)
+    rank = len(gib.eigenvalues_)
+    gib, lda = GIB(rank).fit(block, speakers), LDA(rank).fit(block, speakers)
+    lda_length, gib_length, unit = (
+        np.linalg.norm(each, axis=0) for each in (lda.projection_, gib.projection_, gib.directions_)
+    )
+    cosines = np.abs((lda.projection_ * gib.projection_).sum(axis=0)) / (lda_length * gib_length)
+    columns = {
+        "lda_eigenvalue": lda.eigenvalues_,
+        "gib_eigenvalue": gib.eigenvalues_,
+        "eigenvalue_gap": np.abs(gib.eigenvalues_ - 1 / (1 + lda.eigenvalues_)),
+        "degrees_apart": np.degrees(np.arccos(np.minimum(cosines, 1))),
+        "lda_weight": lda_length / unit,
+        "gib_weight": gib_length / unit,
+    }
+    return pd.DataFrame(columns, pd.RangeIndex(1, rank + 1, name="direction"))
+
+
+@dataclass(frozen=True, eq=False)
+class WeightCheck:
+    """Equation 6 against a minimisation that knows nothing of it, for K directions at n values of β."""
+
+    eigenvalues: np.ndarray  # (K,)
+    betas: np.ndarray  # (n,)
+    minimised: np.ndarray  # (n, K)
+
+    @classmethod
+    def of(cls, block: np.ndarray, speakers: np.ndarray, size: int = 3) -> "WeightCheck":
+        """On the leading principal components of a block, so that the search is small."""
+        size = min(size, len(GIB(1).fit(block, speakers).eigenvalues_))
+        points = PCA(size, whiten=1).fit_transform(block)
+        eigenvalues = GIB(size).fit(points, speakers).eigenvalues_
+        scatter = SpeakerScatter.of(points, speakers)
+        within = scatter.within()
+        betas = np.geomspace(1.02, 3 * min(critical_betas(eigenvalues)[-1], 100), 14)
+        return cls(eigenvalues, betas, np.array([_minimised(within + scatter.between(), within, b) for b in betas]))
+
+    def corrected(self, betas: np.ndarray) -> np.ndarray:
+        return np.array([bottleneck_weights(self.eigenvalues, beta) for beta in betas])
+
+    @property
+    def printed(self) -> np.ndarray:
+        """(K,) as the paper has it, with each direction's critical β in the place of β."""
+        return np.array([bottleneck_weights(value, float(critical_betas(value))) for value in self.eigenvalues])
+
+    @property
+    def largest_gap(self) -> float:
+        return float(np.abs(self.corrected(self.betas) - self.minimised).max())
+
+
+def _minimised(total: np.ndarray, within: np.ndarray, beta: float) -> np.ndarray:
+    """The weights, largest first, of the matrix A that minimises I(T;X) − β·I(T;Y)."""
+    size = len(total)
+
+    def lagrangian(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        A = flat.reshape(size, size)
+        value, gradient = 0.0, np.zeros_like(A)
+        for factor, covariance in ((1 - beta, total), (beta, within)):
+            spread = A @ covariance @ A.T + np.eye(size)
+            value += factor * np.linalg.slogdet(spread)[1] / 2
+            gradient += factor * np.linalg.solve(spread, A @ covariance)
+        return value, gradient.ravel()
+
+    start = np.random.default_rng(0).standard_normal(size * size)
+    best = minimize(lagrangian, start, jac=True, method="BFGS", options={"gtol": 1e-9}).x.reshape(size, size)
+    return np.linalg.svd(best @ np.linalg.cholesky(total), compute_uv=False)

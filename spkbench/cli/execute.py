@@ -1,0 +1,62 @@
+"""`spkbench execute`: notebooks run from start to end, saved with a page that reads offline."""
+
+from pathlib import Path
+
+import click
+
+from spkbench.errors import InputError
+
+
+@click.command("execute")
+@click.argument("names", nargs=-1, metavar="[NOTEBOOK]...")
+@click.option(
+    "-p",
+    "--parameter",
+    "typed",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Set a parameter, in each notebook that has it. Repeat it for more.",
+)
+@click.option("--out", type=Path, default="spkbench-results", show_default=True, metavar="DIR")
+def command(names: tuple[str, ...], typed: tuple[tuple[str, str], ...], out: Path) -> None:
+    """Run notebooks (all by default), and write each to DIR with its outputs and as HTML.
+
+    A NOTEBOOK is a path, or one of ours by number or name, such as 2 or manifolds.
+    """
+    import nbformat
+
+    from spkbench.notebook.bundled import find_notebook, notebooks
+    from spkbench.notebook.copies import Shelf
+    from spkbench.notebook.page import as_page
+    from spkbench.notebook.parameters import distribute
+    from spkbench.notebook.running import run_notebook
+
+    paths = list(dict.fromkeys(find_notebook(name).resolve() for name in names)) or notebooks()
+    if len({path.stem.casefold() for path in paths}) < len(paths):
+        raise InputError("Two of the notebooks have the same name. Run them with different --out folders.")
+    parameters = distribute(typed, paths)
+    shelf = Shelf(out)
+    if foreign := shelf.foreign(path.stem + suffix for path in paths for suffix in (".ipynb", ".html")):
+        raise InputError(
+            f"{shelf.folder} holds {', '.join(foreign)}, which spkbench did not write or which changed since, so it "
+            "will not be overwritten. Move it away or choose another folder."
+        )
+    shelf.folder.mkdir(parents=True, exist_ok=True)
+
+    def write(name: str, text: str) -> Path:
+        if not shelf.put(name, text.encode()):
+            raise InputError(f"{shelf.folder / name} was changed by someone else, and is kept. Move it away.")
+        return shelf.folder / name
+
+    failures = []
+    for path, own in zip(paths, parameters, strict=True):
+        notebook, failure = run_notebook(path, own)
+        if failure:
+            kept = write(f"{path.stem}.failed.ipynb", nbformat.writes(notebook))
+            failures.append(f"{path.stem} stopped: {failure}\nWhat ran is in {kept}.")
+        else:
+            write(f"{path.stem}.ipynb", nbformat.writes(notebook))
+            click.echo(write(f"{path.stem}.html", as_page(notebook, path.stem)))
+    if failures:
+        raise InputError("\n".join(failures))

@@ -1,0 +1,166 @@
+"""The explorers of the notebook "The bottleneck"."""
+
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+
+from spkbench.analysis.bottleneck import Information, solutions
+from spkbench.analysis.sweeps import trial_sets
+from spkbench.analysis.toys import two_number_voices
+from spkbench.errors import InputError, check_integer, check_number
+from spkbench.explore.explorer import Explorer, choice, slider, switch
+from spkbench.explore.memo import Memo
+from spkbench.explore.tuning import TuningExplorer, counter
+from spkbench.figures import bottleneck as figures
+from spkbench.figures.panels import Spec
+from spkbench.reduce import GIB, PCA
+from spkbench.reduce.information import bottleneck_weights, critical_betas, information_curve
+from spkbench.results import Comparison, Result
+from spkbench.study import Study
+
+# Directions enter fastest just above 1.
+BETAS = (1.05, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30, 50, 100)
+
+
+class ToyBottleneckExplorer(Explorer):
+    def __init__(self, beta: float = 4) -> None:
+        super().__init__("A bottleneck in two dimensions", beta=slider("β", beta, (1, *BETAS)))
+        self._points, self._speakers = points, speakers = two_number_voices()
+        self._fitted = GIB(2).fit(points, speakers)
+        directions = {"pca": PCA(1).fit(points).projection_[:, 0], "gib": self._fitted.directions_[:, 0]}
+        voices = self.add_panel("voices", lambda: figures.voices_figure(points, speakers, directions))
+        self.arrange(
+            ["beta"], [voices, self.add_panel("squeezed", self._squeezed)], [self.add_panel("bits", self._bits)]
+        )
+
+    def _squeezed(self, beta: float) -> Spec:
+        fitted = self._fitted
+        signal = (self._points - fitted.mean_) @ fitted.directions_ * bottleneck_weights(fitted.eigenvalues_, beta)
+        noisy = signal + np.random.default_rng(1).standard_normal(signal.shape)
+        return figures.squeezed_figure(noisy, self._speakers, f"T = AX + noise, at β = {beta:g}")
+
+    def _bits(self, beta: float) -> str:
+        eigenvalues = self._fitted.eigenvalues_
+        here, (first, second) = information_curve(eigenvalues, np.array([beta])), critical_betas(eigenvalues)
+        return (
+            f"T keeps {here.complexity[0]:.2f} bits about the segment, of which {here.relevance[0]:.2f} are about the "
+            f"speaker. The first direction opens at β = {first:.2f} and the second at β = {second:.2f}."
+        )
+
+
+class BottleneckExplorer(TuningExplorer):
+    """The Gaussian Information Bottleneck on a study. Whichever of β and G moved last decides what is kept.
+
+    It opens on `beta`, or on `G` if that is None. The eigenproblems are solved once, and the controls only weigh them.
+    """
+
+    def __init__(self, study: Study, *, beta: float | None = 4, G: int = 30, scorer: str = "distance+zt") -> None:
+        check_integer("G", G, 1)
+        if beta is not None:
+            check_number("beta", beta, 1)
+        sets = trial_sets(study)
+        study.check("gib:1", sets[0])
+        study.experiments(sets[0])  # segments that prove unusable can lower the largest G
+        blocks = len(study.check([], sets[0])[0].widths or ())
+        super().__init__(
+            "Bottleneck explorer",
+            study,
+            scorer,
+            beta=slider("β", beta or 4, BETAS),
+            G=counter("G", G, min(study.most_directions("gib", on) for on in sets)),
+            block=counter("Block", 1, blocks),
+            rule=choice(
+                "Keep by", "G" if beta is None else "beta", {"β, for all blocks": "beta", "G in each block": "G"}
+            ),
+            alone=switch("Curves of this block alone"),
+        )
+        self.controls["block"].disabled = self.controls["alone"].disabled = blocks == 1
+        self._before = self.settings
+        betas = np.array(sorted({*BETAS, beta or 4}), float)
+        self._solutions = Memo(lambda on: solutions(study, on), 2)
+        self._information = Memo(lambda on: Information.of(study, on, self._solutions(on)[0], betas), 2)
+        self._results = Memo(self._score, 8)
+
+        projection = self.add_panel("projection", self._projection)
+        projection.on_click = self.listen if study.corpus.sounds else None
+        self.arrange(
+            ["beta", "G", "block"],
+            ["rule", "scorer", "on", "alone"],
+            [self.add_panel("curve", self._curve), self.add_panel("det", self._det, slow=True)],
+            [self.add_panel("sizes", self._sizes), self.add_panel("eigenvalues", self._eigenvalues), projection],
+            [self.player],
+            [self.add_panel("difference", self._difference, slow=True)],
+        )
+
+    def adjust(self) -> None:
+        before, self._before = self._before, self.settings
+        for name in ("beta", "G"):
+            if before[name] != self._before[name]:
+                self.controls["rule"].value = name
+
+    @property
+    def stage(self) -> str:
+        return _stage(*_limits(*(self.settings[name] for name in ("rule", "G", "beta"))))
+
+    @property
+    def information(self) -> Information:
+        return self._information(self.settings["on"])
+
+    def weighings(self) -> Comparison:
+        """LDA, the bottleneck, and the bottleneck's directions under LDA's weights, at the present G and scorer."""
+        G, scorer, on = (self.settings[name] for name in ("G", "scorer", "on"))
+        both = self.study.compare(f"lda:{G}+{scorer}", f"gib:{G}+{scorer}", on=on)
+        vectors = [each.vectors((each.weights(G) > 0) / np.sqrt(each.eigenvalues)) for each in self._solutions(on)]
+        mixed = self.study.score_vectors(vectors, scorer, on)
+        named = replace(mixed, system=f"gib:{G}+{scorer}, with LDA's weights")
+        return Comparison([self.shown(each) for each in (*both, named)], notes=both.notes)
+
+    def _score(self, G: int | None, beta: float | None, scorer: str, on: str) -> Result:
+        vectors = [each.vectors(each.weights(G, beta)) for each in self._solutions(on)]
+        if not all(each.dimension for each in vectors):
+            opening = max(critical_betas(each.eigenvalues).min() for each in self._solutions(on))
+            raise InputError(
+                f"At β = {beta:g} nothing is kept, so there is nothing to score. Raise β above {opening:.3g}."
+            )
+        return self.study.score_vectors(vectors, f"{_stage(G, beta)}+{scorer}", on)
+
+    def _kept(self, rule: str, G: int, beta: float, on: str) -> np.ndarray:
+        return np.count_nonzero(self._solutions(on)[0].weights(*_limits(rule, G, beta)), axis=1)
+
+    def _curve(self, rule: str, G: int, beta: float, block: int, alone: bool, on: str) -> Spec:
+        information = self._information(on).of_block(block - 1) if alone else self._information(on)
+        title = "Information curve" + f" of block {block}" * alone
+        return figures.information_figure(information, *_limits(rule, G, beta), title, self.marks(on))
+
+    def _sizes(self, rule: str, G: int, beta: float, block: int, alone: bool, on: str) -> Spec:
+        information = self._information(on).of_block(block - 1) if alone else self._information(on)
+        kept = self._kept(rule, G, beta, on)
+        return figures.information_by_size_figure(
+            information.by_size(), kept[block - 1] if alone else kept.mean(), self.marks(on)
+        )
+
+    def _eigenvalues(self, rule: str, G: int, beta: float, on: str) -> Spec:
+        return figures.eigenvalue_figure(
+            self._solutions(on)[0].eigenvalues, self._kept(rule, G, beta, on), self.marks(on)
+        )
+
+    def _projection(self, rule: str, G: int, beta: float, block: int, on: str) -> Spec:
+        solution = self._solutions(on)[0]
+        found = solution.coordinates[:, block - 1, :2] * solution.weights(*_limits(rule, G, beta))[block - 1, :2]
+        traces = self._dots(on, "speaker", True).traces(np.pad(found, ((0, 0), (0, 2 - found.shape[1]))))
+        return figures.projection_figure(traces, rule == "beta", f"Unseen speakers, block {block}", self.marks(on))
+
+    def _det(self, rule: str, G: int, beta: float, scorer: str, on: str) -> go.Figure:
+        return self.det(self._results(*_limits(rule, G, beta), scorer, on), scorer)
+
+    def _difference(self, rule: str, G: int, beta: float, scorer: str, on: str) -> str:
+        return self.difference(self._results(*_limits(rule, G, beta), scorer, on), scorer)
+
+
+def _limits(rule: str, G: int, beta: float) -> tuple[int | None, float | None]:
+    return (G, None) if rule == "G" else (None, beta)
+
+
+def _stage(G: int | None, beta: float | None) -> str:
+    return f"gib:{G}" if beta is None else f"gib:beta={beta:.12g}"

@@ -1,0 +1,111 @@
+"""What the explorers that choose a system's settings share: trials, a DET curve, and one honest report."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import ipywidgets as widgets
+import numpy as np
+import plotly.graph_objects as go
+
+from spkbench.analysis.sweeps import first_experiment_marks, trial_sets
+from spkbench.explore.audio import Player
+from spkbench.explore.explorer import Explorer, choice
+from spkbench.explore.memo import Memo
+from spkbench.figures.panels import SegmentDots, det_panel
+from spkbench.results import Comparison, Result
+from spkbench.study import Study
+
+SCORERS = {"SVM": "svm", "Distance + ZT-norm": "distance+zt", "Distance": "distance", "Cosine": "cosine"}
+MOST_POINTS = 3000
+
+# The systems whose evaluation results each kind of explorer has shown. It outlives the rerun of a cell.
+_SEEN: WeakKeyDictionary[Study, dict[str, set[str]]] = WeakKeyDictionary()
+_SEEN_LOCK = threading.Lock()
+
+
+def counter(label: str, value: int, most: int) -> widgets.IntSlider:
+    """From 1 to `most`, starting at `value` or as near as the data allow."""
+    return widgets.IntSlider(min(value, most), min=1, max=most, description=label, layout={"width": "310px"})
+
+
+class TuningExplorer(Explorer):
+    """Adds the controls `scorer` and `on`. A subclass gives `system`, and panels made with `det` and `difference`."""
+
+    def __init__(self, title: str, study: Study, scorer: str, **controls: widgets.ValueWidget) -> None:
+        sets = trial_sets(study)
+        scorers = SCORERS if scorer in SCORERS.values() else {scorer: scorer, **SCORERS}
+        super().__init__(
+            title, **controls, scorer=choice("Scoring", scorer, scorers), on=choice("Trials", sets[0], sets)
+        )
+        self.study = study
+        self.player = Player("Click a point to hear it." if study.corpus.sounds else "Imported vectors have no audio.")
+        self._baselines = Memo(lambda scorer, on: self.study.score(scorer, on), 8)
+        self._dots = Memo(self._segment_dots, 6)
+        self._opening: str | None = None
+
+    @property
+    def stage(self) -> str:
+        """The reducer that the controls describe, in the notation of systems."""
+        raise NotImplementedError
+
+    @property
+    def system(self) -> str:
+        return f"{self.stage}+{self.settings['scorer']}"
+
+    def arrange(self, *rows: Any) -> None:
+        self._opening = self.system
+        super().arrange(*rows)
+
+    def report(self, *controls: str) -> Comparison:
+        """The baseline, the chosen system and any other reducers, such as "pca:30", on the evaluation trials.
+
+        The chosen system is marked as tuned on evaluation if those trials have already been seen under other
+        settings than the opening ones, here or in the explorer.
+        """
+        scorer, system = self.settings["scorer"], self.system
+        comparison = self.study.compare(scorer, system, *(f"{each}+{scorer}" for each in controls))
+        seen = self._saw(system)
+        if not seen - {self._opening, system}:
+            return comparison
+        baseline, chosen, *others = comparison
+        return replace(comparison, results=[baseline, replace(chosen, tuned_on_evaluation=True), *others])
+
+    def marks(self, on: str, transductive: bool = False) -> list[str]:
+        return first_experiment_marks(self.study, on, transductive)
+
+    def shown(self, result: Result) -> Result:
+        """Every result that a control leads to passes through here, so that a look at the evaluation is marked."""
+        if result.trial_set == "development":
+            return result
+        self._saw(result.system, "(explored)")
+        return replace(result, tuned_on_evaluation=True)
+
+    def det(self, result: Result, scorer: str) -> go.Figure:
+        return det_panel([self._baselines(scorer, result.trial_set), self.shown(result)])
+
+    def difference(self, result: Result, scorer: str) -> str:
+        baseline = self._baselines(scorer, result.trial_set)
+        difference = Comparison([baseline, result]).difference(1, 0)
+        verdict = "This could be chance"
+        if difference.excludes_zero:
+            verdict = "The reduction helps" if difference.value < 0 else "The reduction costs accuracy"
+        return (
+            f"{self.shown(result).label} keeps {result.dimension:,} of {baseline.dimension:,} numbers. "
+            f"Its EER less the baseline's, with the paired 95 % interval, is {difference} points. {verdict}."
+        )
+
+    def listen(self, row: int) -> None:
+        self.player.load(self.study.corpus, row)
+
+    def _segment_dots(self, on: str, colour: str, tested_only: bool) -> SegmentDots:
+        table = self.study.experiments(on)[0].table
+        rows = np.flatnonzero(~table["background"]) if tested_only else np.arange(len(table))
+        return SegmentDots(table, colour, rows[:: -(-len(rows) // MOST_POINTS)])
+
+    def _saw(self, *systems: str) -> set[str]:
+        with _SEEN_LOCK:
+            seen = _SEEN.setdefault(self.study, {}).setdefault(self.title, set())
+            seen.update(systems)
+            return set(seen)

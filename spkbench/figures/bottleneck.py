@@ -1,0 +1,231 @@
+"""The figures of the notebook "The bottleneck"."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from spkbench.figures.panels import (
+    FAINT,
+    GROUP_COLOURS,
+    GROUP_SYMBOLS,
+    METHOD_NAMES,
+    Spec,
+    dots,
+    line,
+    panel,
+    upright,
+    xy,
+)
+from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
+from spkbench.reduce.information import critical_betas, information_curve
+
+if TYPE_CHECKING:
+    from spkbench.analysis.bottleneck import Information, WeightCheck
+
+_GIB = METHOD_COLOURS["gib"]
+# The name, colour and dash of each measure of information.
+_MEASURES = {
+    "fitted": ("fitted", _GIB, "solid"),
+    "shuffled": ("shuffled labels", "#777777", "dash"),
+    "held_out": ("held-out speakers", "#AA3377", "dashdot"),
+}
+_MOST_CRITICAL_POINTS = 80
+_MADE_UP = ["made-up data"]
+_LOG_TICKS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000]
+
+
+def _speaker_dots(points: np.ndarray, speakers: np.ndarray) -> list[Spec]:
+    return [
+        dots(
+            *xy(points[speakers == n]), f"speaker {n + 1}", GROUP_COLOURS[n], 5, GROUP_SYMBOLS[n % 3], showlegend=False
+        )
+        for n in np.unique(speakers)
+    ]
+
+
+def _unit_noise(centre: Sequence[float] = (0, 0)) -> Spec:
+    turn = np.linspace(0, 2 * np.pi, 49)
+    return line(centre[0] + np.cos(turn), centre[1] + np.sin(turn), "unit noise", INK, "dot", 1.5, hoverinfo="skip")
+
+
+def voices_figure(points: np.ndarray, speakers: np.ndarray, directions: Mapping[str, np.ndarray]) -> Spec:
+    """`points` (N, 2), and the direction (2,) that each method keeps first."""
+    traces = _speaker_dots(points, speakers)
+    for (method, direction), dash in zip(directions.items(), ("dash", "solid"), strict=True):
+        ends = np.outer([-7, 7], direction / np.linalg.norm(direction))
+        traces.append(line(*xy(ends), f"{METHOD_NAMES[method]}'s first direction", METHOD_COLOURS[method], dash, 3))
+    y = {"title": "x₂", "scaleanchor": "x"}
+    return panel(traces, "X: six speakers, two numbers a segment", _MADE_UP, "x₁", y, (465, 440))
+
+
+def squeezed_figure(points: np.ndarray, speakers: np.ndarray, title: str) -> Spec:
+    """T (N, 2), noise included."""
+    reach = max(1.1 * float(np.abs(points).max()), 6)
+    x = {"title": "t₁", "range": [-reach, reach]}
+    y = {"title": "t₂", "scaleanchor": "x"}
+    return panel([*_speaker_dots(points, speakers), _unit_noise()], title, _MADE_UP, x, y, (465, 440))
+
+
+def information_figure(
+    information: "Information", G: int | None, beta: float | None, title: str, marks: Sequence[str]
+) -> Spec:
+    """The information curve, at `beta` or with only `G` directions a block."""
+    eigenvalues, betas = information.eigenvalues, information.betas
+    fine = np.concatenate([[1], 1 + np.geomspace(1e-3, betas[-1] - 1, 150)])
+    fitted, shuffled = information_curve(eigenvalues, fine), information_curve(information.shuffled, fine)
+    on_grid = information_curve(eigenvalues, betas).complexity
+    held_out = information.held_out.sum(axis=1)
+    right = float(fitted.complexity[-1]) or 1.0
+
+    traces, notes = [], []
+    rank = eigenvalues.shape[1]
+    for size in sorted({max(rank // 2**halvings, 1) for halvings in range(1, 5)} - {rank}):
+        curve = information_curve(eigenvalues[:, :size], fine)
+        xs, ys = np.append(curve.complexity, right), np.append(curve.relevance, curve.relevance[-1])
+        traces.append(line(xs, ys, f"n = {size}", FAINT, width=1, showlegend=False))
+        label = {
+            "text": f"n = {size}",
+            "font": {"size": 10, "color": "#666666"},
+            "xanchor": "right",
+            "yanchor": "bottom",
+        }
+        notes.append(label | {"x": right, "y": float(ys[-1]), "showarrow": False, "borderpad": 0})
+    traces += [
+        line(fitted.complexity, fitted.relevance, *_MEASURES["fitted"]),
+        line(shuffled.complexity, shuffled.relevance, *_MEASURES["shuffled"]),
+        line(np.append(0, on_grid), np.append(0, held_out), *_MEASURES["held_out"]),
+        _critical_points(eigenvalues, betas[-1]),
+    ]
+    if beta is not None:
+        complexity, *bits = information.at(beta)
+        name = f"β = {beta:g}: {np.count_nonzero(critical_betas(eigenvalues) < beta):,} directions kept"
+        traces.append(dots(np.full(2, complexity), np.array(bits), name, INK, 11, "star"))
+    else:
+        curve = information_curve(eigenvalues[:, :G], fine)
+        xs = np.append(curve.complexity, right)
+        ys = np.append(curve.relevance, max(curve.relevance[-1], 0))
+        traces.append(line(xs, ys, f"n = G = {G}: {eigenvalues[:, :G].size:,} directions kept", INK))
+    x = {"title": "Kept of the segment, I(T;X) (bits)", "range": [0, right]}
+    return panel(traces, title, marks, x, "Kept of the speaker, I(T;Y) (bits)", (485, 540), annotations=notes)
+
+
+def _critical_points(eigenvalues: np.ndarray, most_beta: float) -> Spec:
+    curve = information_curve(eigenvalues)
+    count = int(np.count_nonzero(curve.betas <= most_beta))
+    step = max(-(-count // _MOST_CRITICAL_POINTS), 1)
+    shown = slice(0, count, step)
+    name = "critical points" if step == 1 else f"critical points (1 in {step})"
+    text = [f"direction {n + 1} enters at β = {curve.betas[n]:.3g}" for n in range(count)[shown]]
+    return dots(
+        curve.complexity[shown], curve.relevance[shown], name, _GIB, 5, "circle-open", text=text, hoverinfo="text"
+    )
+
+
+def information_by_size_figure(bits: pd.DataFrame, kept: float, marks: Sequence[str]) -> Spec:
+    """`bits` is `Information.by_size()`, and `kept` the mean number of directions in a block."""
+    traces = [line(bits.index.to_numpy(), bits[measure].to_numpy(), *look) for measure, look in _MEASURES.items()]
+    axes = "Directions a block", "Information (bits)"
+    shapes = [upright(kept, f" {kept:.3g} kept")]
+    return panel(traces, "Without the noise", marks, *axes, (305, 360), shapes=shapes, showlegend=False)
+
+
+def eigenvalue_figure(eigenvalues: np.ndarray, kept: np.ndarray, marks: Sequence[str]) -> Spec:
+    """`eigenvalues` (D, K), and the number of directions (D,) that each block keeps."""
+    blocks, rank = eigenvalues.shape
+    heat = {"type": "heatmap", "z": eigenvalues.astype(np.float32), "x0": 1, "y0": 1, "zmin": 0, "zmax": 1}
+    heat |= {"colorscale": "Cividis", "colorbar": {"thickness": 10, "title": {"text": "λ"}, "xpad": 2}}
+    heat["hovertemplate"] = "block %{y}, direction %{x}: λ = %{z:.3f}<extra></extra>"
+    edge = np.repeat(kept, 2) + 0.5, np.repeat(np.arange(blocks + 1), 2)[1:-1] + 0.5
+    boundary = line(*edge, "kept", "#D55E00", width=2.5, showlegend=False, hoverinfo="skip")
+    x = {"title": "Direction (kept: left of line)", "range": [0.5, rank + 0.5]}
+    y = {"title": "Block", "range": [blocks + 0.5, 0.5], "tickformat": "d", "dtick": max(blocks // 5, 1)}
+    return panel([heat, boundary], "Eigenvalues by block", marks, x, y, (305, 360))
+
+
+def projection_figure(traces: list[Spec], noisy: bool, title: str, marks: Sequence[str]) -> Spec:
+    x, y = ({"title": f"Direction {n}, weighted", "showgrid": False} for n in (1, 2))
+    shown = [*traces, _unit_noise()] if noisy else traces
+    return panel(shown, title, marks, x, y | {"scaleanchor": "x"}, (305, 360), showlegend=False)
+
+
+def eer_by_size_figure(table: pd.DataFrame, scorer: str = "") -> go.Figure:
+    """From `analysis.sweeps.eer_by_size`."""
+    baseline, rows = table.iloc[0], table.iloc[1:]
+    span = [rows["G"].min(), max(rows["G"].max(), rows["G"].min() + 1)]
+    band = [baseline["eer_low"]] * 2 + [baseline["eer_high"]] * 2
+    traces = [
+        line(
+            span + span[::-1],
+            band,
+            "its 95 % interval",
+            INK,
+            mode="none",
+            fill="toself",
+            fillcolor=translucent(INK, 0.08),
+        ),
+        line(span, [baseline["eer_percent"]] * 2, "no reduction", INK, width=1.5),
+    ]
+    symbols = ("circle", "circle-open", "square", "diamond", "x")
+    for number, (stage, own) in enumerate(rows.groupby("stage", sort=False)):
+        method, _, settings = str(stage).partition(",")
+        name = plain(METHOD_NAMES.get(method, method) + f", {settings}" * bool(settings))
+        marker = {"symbol": symbols[number % len(symbols)], "size": 8}
+        look = colour_of(str(stage)), "dash" if settings else "solid"
+        traces.append(line(own["G"], own["eer_percent"], name, *look, mode="lines+markers", marker=marker))
+    x = {"title": "Directions kept in a block, G", "type": "log", "tickvals": sorted(set(rows["G"]))}
+    y = {"title": "EER (%)", "rangemode": "tozero"}
+    title = "Error against size" + f", scored by {plain(scorer)}" * bool(scorer)
+    legend = {"traceorder": "reversed"}
+    return go.Figure(panel(traces, title, [baseline["marks"]], x, y, (760, 430), legend=legend))
+
+
+def equivalence_figure(table: pd.DataFrame, marks: Sequence[str] = ()) -> go.Figure:
+    """From `analysis.bottleneck.lda_against_gib`: the eigenvalues on the left and the weights on the right."""
+    ratios = np.linspace(0, 1.05 * table["lda_eigenvalue"].max(), 100)
+    right: Spec = {"xaxis": "x2", "yaxis": "y2", "mode": "lines+markers"}
+    traces = [
+        line(ratios, 1 / (1 + ratios), "1 / (1 + λ<sub>LDA</sub>)", INK, width=1),
+        dots(table["lda_eigenvalue"], table["gib_eigenvalue"], "a direction", _GIB, 7, "circle-open"),
+        line(
+            table.index,
+            table["lda_weight"],
+            "LDA",
+            METHOD_COLOURS["lda"],
+            marker={"symbol": "square", "size": 5},
+            **right,
+        ),
+        line(table.index, table["gib_weight"], "GIB", _GIB, marker={"symbol": "diamond", "size": 5}, **right),
+    ]
+    x = {"title": "LDA's eigenvalue", "domain": [0, 0.45]}
+    second = {
+        "xaxis2": {"title": {"text": "Direction"}, "domain": [0.55, 1], "anchor": "y2"},
+        "yaxis2": {"title": {"text": "Weight"}, "anchor": "x2", "rangemode": "tozero"},
+    }
+    title = "The same directions in the same order, with other weights"
+    return go.Figure(panel(traces, title, marks, x, "GIB's eigenvalue", (930, 400), legend={}, **second))
+
+
+def weight_check_figure(check: "WeightCheck", marks: Sequence[str] = ()) -> go.Figure:
+    critical = critical_betas(check.eigenvalues)
+    betas = np.union1d(np.geomspace(1, check.betas[-1], 200), critical[critical < check.betas[-1]])
+    traces = []
+    for n, (corrected, found) in enumerate(zip(check.corrected(betas).T, check.minimised.T, strict=True)):
+        first: Spec = {"showlegend": not n}
+        traces += [
+            line(betas, corrected, "equation 6 with β", _GIB, legendgroup="corrected", **first),
+            line(
+                betas[[0, -1]],
+                [check.printed[n]] * 2,
+                "equation 6 as printed",
+                "#AA3377",
+                "dash",
+                legendgroup="printed",
+                **first,
+            ),
+            dots(check.betas, found, "numerical minimum", INK, 8, "circle-open", legendgroup="found", **first),
+        ]
+    x = {"title": "β", "type": "log", "tickvals": _LOG_TICKS}
+    return go.Figure(panel(traces, "The weight of each direction", marks, x, "Weight α", (760, 400), legend={}))

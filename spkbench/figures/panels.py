@@ -1,0 +1,174 @@
+"""Parts of the small figures that follow a slider.
+
+Those are plain dicts, since plotly takes longer to validate a figure than we take to compute one.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from spkbench.figures.det import det_figure
+from spkbench.figures.style import INK, TEMPLATE, plain
+from spkbench.results import Result
+
+Spec = dict[str, Any]
+
+METHOD_NAMES = {"pca": "PCA", "lda": "LDA", "gib": "GIB", "isomap": "Isomap", "laplacian": "Laplacian"}
+# Okabe and Ito's colours, less the yellow that white hides. Shapes repeat the distinction for print.
+GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GROUP_SYMBOLS = ("circle", "square", "diamond")
+FAINT = "#B8B8B8"
+_BELOW = {"orientation": "h", "x": 0, "xref": "container", "y": 0, "yref": "container", "yanchor": "bottom"}
+
+
+def panel(
+    traces: list[Spec],
+    title: str,
+    marks: Sequence[str],
+    x: str | Spec,
+    y: str | Spec,
+    size: tuple[int, int] = (465, 400),
+    **layout: Any,
+) -> Spec:
+    """An axis is its title, or a dict with a `title` among its settings. `marks` stand under the figure's title."""
+    axes = [{"title": axis} if isinstance(axis, str) else axis for axis in (x, y)]
+    xaxis, yaxis = (axis | {"title": {"text": axis["title"]}} for axis in axes)
+    frame = {"template": TEMPLATE, "xaxis": xaxis, "yaxis": yaxis, "width": size[0], "height": size[1]}
+    return {"data": traces, "layout": frame | _heading(title, marks) | layout}
+
+
+def _heading(title: str, marks: Sequence[str]) -> Spec:
+    subtitle = {"text": ", ".join(marks), "font": {"size": 11, "color": "#555555"}}
+    return {
+        "title": {"text": title, "subtitle": subtitle, "font": {"size": 14}, "x": 0, "xref": "paper"},
+        "margin": {"l": 60, "r": 15, "t": 58, "b": 50},
+        "legend": _BELOW | {"font": {"size": 11}, "tracegroupgap": 0},
+    }
+
+
+def xy(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return points[:, 0], points[:, 1]
+
+
+def line(x: Any, y: Any, name: str, colour: str, dash: str = "solid", width: float = 2, **trace: Any) -> Spec:
+    look = {"color": colour, "dash": dash, "width": width}
+    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": look} | trace
+
+
+def dots(x: Any, y: Any, name: str, colour: Any, size: float = 7, symbol: Any = "circle", **trace: Any) -> Spec:
+    look = {"color": colour, "size": size, "symbol": symbol}
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": look} | trace
+
+
+def upright(x: float, label: str) -> Spec:
+    """A shape that marks the present setting on the horizontal axis."""
+    text = {"text": label, "textposition": "end", "textangle": 0, "xanchor": "left", "yanchor": "top"}
+    ends = {"x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
+    return ends | {
+        "type": "line",
+        "line": {"color": INK, "width": 1, "dash": "dot"},
+        "label": text | {"font": {"size": 11}},
+    }
+
+
+def edge_lines(coordinates: np.ndarray, edges: np.ndarray, opacity: float = 0.16) -> Spec:
+    """All `edges` (E, 2) between `coordinates` (N, 2 or 3) as one trace."""
+    ends = np.full((len(edges), 3, coordinates.shape[1]), np.nan, np.float32)
+    ends[:, :2] = coordinates[edges]
+    look = {"color": f"rgba(110,110,110,{opacity})", "width": 0.6 if coordinates.shape[1] == 2 else 1}
+    return _placed(ends.reshape(-1, ends.shape[2])) | {
+        "mode": "lines",
+        "name": "edges",
+        "line": look,
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _placed(coordinates: np.ndarray) -> Spec:
+    kind = "scatter" if coordinates.shape[1] == 2 else "scatter3d"
+    return {"type": kind, **dict(zip("xyz", coordinates.T.astype(np.float32), strict=False))}
+
+
+class SegmentDots:
+    """Segments as points, coloured by "speaker", "session" or "sex". A click gives the row in the corpus.
+
+    Hundreds of colours cannot be told apart, so the tested speakers with the most segments get one and the rest are
+    grey. The labels are worked out once, for any number of embeddings of the same rows.
+    """
+
+    def __init__(self, table: pd.DataFrame, colour: str, rows: np.ndarray) -> None:
+        table = table.iloc[rows]
+        hover = np.array([_described(*row) for row in table[["segment", "speaker", "session", "sex"]].to_numpy()])
+        self._groups = []
+        for name, members, look in _groups(table, colour):
+            if (kept := np.flatnonzero(members)).size:
+                labels = {"text": hover[kept].tolist(), "customdata": table["corpus_row"].iloc[kept].tolist()}
+                self._groups.append((rows[kept], look, labels | {"name": plain(name)}))
+
+    def traces(self, coordinates: np.ndarray) -> list[Spec]:
+        """From the `coordinates` (R, 2 or 3) of all the table's rows."""
+        scale = 1 if coordinates.shape[1] == 2 else 0.6
+        return [
+            _placed(coordinates[rows])
+            | labels
+            | {"mode": "markers", "marker": look | {"size": scale * look["size"]}, "hoverinfo": "text"}
+            for rows, look, labels in self._groups
+        ]
+
+
+def _described(segment: str, speaker: str, session: str, sex: str) -> str:
+    known = {"": segment, "speaker ": speaker, "session ": session, "sex ": sex}
+    return "<br>".join(label + plain(value) for label, value in known.items() if value)
+
+
+def _groups(table: pd.DataFrame, colour: str) -> list[tuple[str, Any, Spec]]:
+    if colour == "sex":
+        looks = {
+            "": ("unknown", FAINT, "circle"),
+            "f": ("female", "#D55E00", "circle"),
+            "m": ("male", "#0072B2", "diamond"),
+        }
+        return [
+            (name, table["sex"] == sex, {"color": shade, "symbol": symbol, "size": 5})
+            for sex, (name, shade, symbol) in looks.items()
+        ]
+    tested = table[~table["background"] & (table["speaker"] != "")]
+    speakers = tested.groupby("speaker").size().sort_values(ascending=False, kind="stable").index
+    if colour == "speaker":
+        named = [(each, table["speaker"] == each, n % 3) for n, each in enumerate(speakers[: len(GROUP_COLOURS)])]
+    else:
+        named = [
+            (_session_name(speaker, session), (table["speaker"] == speaker) & (table["session"] == session), n)
+            for n, speaker in enumerate(speakers[: len(GROUP_SYMBOLS)])
+            for session in sorted(set(tested["session"][tested["speaker"] == speaker]))[:3]
+        ][: len(GROUP_COLOURS)]
+    rest = ~np.any([np.zeros(len(table), bool), *(members for _, members, _ in named)], axis=0)
+    outline = {"color": "white", "width": 0.7}
+    return [
+        ("background", rest & table["background"], {"color": FAINT, "size": 4}),
+        ("other tested", rest & ~table["background"], {"color": "#777777", "size": 5, "symbol": "circle-open"}),
+        *(
+            (name, members, {"color": shade, "size": 9, "symbol": GROUP_SYMBOLS[shape], "line": outline})
+            for (name, members, shape), shade in zip(named, GROUP_COLOURS, strict=False)
+        ),
+    ]
+
+
+def _session_name(speaker: str, session: str) -> str:
+    return session if session.startswith(speaker) else f"{speaker}: {session or 'session unknown'}"
+
+
+def det_panel(results: Sequence[Result], band: bool = False) -> go.Figure:
+    """The DET figure with its legend beneath it, to stand beside another panel."""
+    figure = det_figure(results, band=band)
+    for trace, result in zip(figure.data, results, strict=False):
+        trace.name = f"{plain(result.system)}: {100 * result.eer:.2f} %"
+    marks = list(dict.fromkeys(mark for result in results for mark in result.marks if mark != "transductive"))
+    heading = _heading("DET curves", marks)
+    heading["legend"] = {"x": 0, "y": -0.16, "yanchor": "top", "font": {"size": 11}}
+    heading["margin"]["b"] = 140
+    return figure.update_layout(heading | {"width": 445, "height": 540})

@@ -1,0 +1,57 @@
+"""Put notebooks in a user's folder without harming anything that is there."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import nbformat
+from filelock import FileLock
+from nbformat.sign import NotebookNotary
+
+from spkbench.cache import atomic_write
+from spkbench.errors import InputError
+from spkbench.results.folder import checksum
+
+
+class Shelf:
+    """A folder with a ledger of the files written there. A file is ours to replace only while its checksum matches."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser()
+        if os.path.lexists(self.folder) and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is not a folder. Name a folder, which need not exist yet.")
+        self._ledger = self.folder / ".spkbench" / "notebooks.json"
+
+    def foreign(self, names: Iterable[str]) -> list[str]:
+        """Those that exist, and that we did not write or that changed since."""
+        written = self._written()
+        paths = [self.folder / name for name in names if os.path.lexists(self.folder / name)]
+        return [p.name for p in paths if p.is_symlink() or not p.is_file() or checksum(p) != written.get(p.name)]
+
+    def put(self, name: str, content: bytes) -> bool:
+        """Whether the file was written, which it is not if it is foreign."""
+        self._ledger.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._ledger.with_suffix(".lock")):
+            if self.foreign([name]):
+                return False
+            written = self._written() | {name: hashlib.sha256(content).hexdigest()}
+            for path, data in ((self.folder / name, content), (self._ledger, json.dumps(written).encode())):
+                if not path.is_file() or path.read_bytes() != data:  # an open JupyterLab minds a newer date
+                    with atomic_write(path) as partial:
+                        partial.write_bytes(data)
+        return True
+
+    def _written(self) -> dict[str, str]:
+        try:
+            return dict(json.loads(self._ledger.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+
+def trust(path: Path) -> None:
+    """Lets JupyterLab play the saved clips of one of our notebooks before it is run."""
+    notary = NotebookNotary()
+    notary.sign(nbformat.read(path, as_version=4))
+    notary.store.close()

@@ -1,0 +1,39 @@
+"""nbval passes a notebook with no outputs, so the saved files themselves are checked here."""
+
+import json
+import re
+
+import nbformat
+import pytest
+
+from spkbench.notebook.bundled import DATA, notebooks
+from spkbench.notebook.page import as_page
+from spkbench.notebook.parameters import defaults_of
+from spkbench.notebook.refresh import MOST_BYTES
+
+pytestmark = pytest.mark.parametrize("path", notebooks(), ids=lambda path: path.stem)
+
+
+def test_every_cell_was_run_and_figures_show_without_a_kernel(path):
+    cells = [cell for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+    assert all(cell.outputs for cell in cells if re.search(r"^(show|chapter\.key_figures)\(", cell.source, re.M))
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert not [output for output in outputs if output.output_type == "error"]
+    assert {kind for output in outputs for kind in output.get("data", {})} == {"text/plain", "text/html", "image/png"}
+    assert path.stat().st_size < MOST_BYTES
+
+
+def test_the_stored_figures_belong_to_the_default_parameters(path):
+    stored = json.loads((DATA / "key-figures" / f"{path.stem}.json").read_bytes())
+    defaults = json.loads(json.dumps(defaults_of(path)))
+    assert defaults["corpus"] == "simulated" and "components" in defaults
+    assert stored["parameters"].items() <= defaults.items()
+    assert path.read_text(encoding="utf-8").count("of the stored value") >= len(stored["figures"]) > 0
+
+
+def test_the_page_needs_no_network_and_every_formula_is_understood(path):
+    page = as_page(nbformat.read(path, as_version=4), path.stem)
+    assert "<script" not in page and "<link" not in page and not re.search(r'src="(?!data:)', page)
+    assert "$$" not in page
+    assert not [formula for formula in re.findall(r"<math.*?</math>", page, re.S) if "\\" in formula]

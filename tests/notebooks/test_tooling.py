@@ -1,0 +1,171 @@
+import base64
+import io
+import json
+
+import av
+import nbformat
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import pytest
+from click.testing import CliRunner
+
+from spkbench import InputError
+from spkbench.cli import main
+from spkbench.explore import Explorer, slider
+from spkbench.notebook import Chapter, bundled, chapter, display, pictures, show
+from spkbench.notebook.copies import Shelf
+from spkbench.notebook.parameters import distribute
+from spkbench.notebook.running import PICTURES_VARIABLE, PLOTLY_TYPE, WIDGET_TYPE
+
+RED = go.Figure(layout={"width": 200, "height": 100, "paper_bgcolor": "red"})
+
+
+@pytest.fixture
+def outputs(monkeypatch):
+    shown = []
+    monkeypatch.setattr(display, "display", lambda bundle, **_: shown.append(bundle))
+    return shown
+
+
+@pytest.fixture
+def notebook(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = nbformat.v4.new_code_cell
+    defaults = 'corpus = "simulated"  # C = 128\nk: int = 12\nflag = False\nbeta = None\noptions = {}'
+    cells = [
+        nbformat.v4.new_markdown_cell("# A <title>\n\n$$x^2$$"),
+        code(defaults, metadata={"tags": ["parameters"]}),
+        code("import os\nprint(repr(corpus), 12 // k, os.getcwd())"),
+        code("from spkbench.notebook import show\nshow({'data': [{'y': [1, 2]}], 'layout': {}})"),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    return tmp_path / "mine.ipynb"
+
+
+def spkbench(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_figure_is_a_widget_and_then_a_picture(outputs, monkeypatch):
+    monkeypatch.delenv(PICTURES_VARIABLE)
+    show(RED)
+    assert [set(each) - {"text/plain"} for each in outputs] == [{WIDGET_TYPE}, {"image/png"}]
+    with av.open(io.BytesIO(base64.b64decode(outputs[1]["image/png"])), "r") as file:
+        pixels = next(file.decode(video=0)).to_ndarray(format="rgb24")
+    assert pixels.shape == (150, 300, 3) and np.abs(pixels[0, 0] - np.array([255, 0, 0])).max() < 3
+
+
+def test_without_a_browser_the_figure_itself_is_kept(outputs, monkeypatch, tmp_path):
+    monkeypatch.delenv(PICTURES_VARIABLE)
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "missing"))
+    monkeypatch.setattr(pictures, "_browser", pictures._browser.__wrapped__)
+    show(RED)
+    assert outputs[1]["text/plain"] == "[Figure]" and outputs[1][PLOTLY_TYPE]["layout"]["paper_bgcolor"] == "red"
+
+
+def test_users_text_stays_text(outputs):
+    show("<b>x", pd.DataFrame({"<i>": ["<b>x" + "y" * 80]}))
+    assert all("<b>" not in each["text/html"] and "&lt;b&gt;x" in each["text/html"] for each in outputs)
+    assert "y" * 80 in outputs[1]["text/html"]
+
+
+def test_a_broken_explorer_stops_the_cell(outputs):
+    explorer = Explorer("Broken", a=slider("a", 0, [0, 1]))
+    explorer.arrange(["a"], [explorer.add_panel("view", lambda a: f"{1 / a}")])
+    with pytest.raises(ZeroDivisionError):
+        show(explorer)
+
+
+def test_key_figures_change_the_compared_text_only_outside_their_tolerance(outputs, monkeypatch, tmp_path):
+    monkeypatch.setattr(chapter, "DATA", tmp_path)
+    (tmp_path / "key-figures").mkdir()
+    stored = {"parameters": {"corpus": "simulated", "components": 8, "options": {}}, "figures": {"EER": 5}}
+    (tmp_path / "key-figures/x.json").write_text(json.dumps(stored))
+    for components, value in ((8, 5.4), (8, 5.6), (8, np.nan), (16, 9)):
+        Chapter("x", corpus="simulated", components=components).key_figures({"EER": (value, 0.5)})
+    assert [each["text/plain"] for each in outputs] == [
+        "EER is about 5.4 and within 0.5 of the stored value",
+        "EER is 5.6, NOT within 0.5 of 5",
+        "EER is nan, NOT within 0.5 of 5",
+        "EER is about 9",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"k": 2.5}, "k is 2.5"),
+        ({"G": "many"}, "G is 'many'"),
+        ({"beta": 0.5}, "beta is 0.5"),
+        ({"components": "true"}, "components is 'true'"),
+        ({"options": "seed=1"}, "must be a dict"),
+        ({"options": {"segment_second": 3}}, "segment_seconds"),
+        ({"corpus": None}, "corpus is None"),
+    ],
+)
+def test_wrong_parameters_are_refused_by_name(given, message):
+    with pytest.raises(InputError, match=message):
+        Chapter("x", **{"corpus": "simulated", "components": 8} | given)
+
+
+def test_a_folder_that_papermill_read_as_a_number_is_found_or_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "007").mkdir()
+    with pytest.raises(InputError, match="007 holds no audio"):
+        Chapter("x", corpus=7, components=8)
+    (tmp_path / "7").mkdir()
+    with pytest.raises(InputError, match="fits 007 and 7"):
+        Chapter("x", corpus=7, components=8)
+
+
+def test_typed_values_take_the_kind_of_the_default(notebook):
+    typed = {"corpus": "007", "k": "3", "flag": "TRUE", "beta": "2.5", "options": '{"telephone": true}'}
+    expected = {"corpus": "007", "k": 3, "flag": True, "beta": 2.5, "options": {"telephone": True}}
+    assert distribute(list(typed.items()), [notebook]) == [expected]
+    both = [bundled.find_notebook("2"), bundled.find_notebook("Bottleneck")]
+    assert distribute([("k", "5"), ("beta", "none")], both) == [{"k": 5}, {"beta": None}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mine.ipynb", "-p", "K", "3"], "Did you mean k?"),
+        (["mine.ipynb", "-p", "k", "many"], "must be a number"),
+        (["mine.ipynb", "-p", "k", "1", "-p", "k", "2"], "given twice"),
+        (["mine.ipynb", "--out", "."], "will not be overwritten"),
+        (["mine.ipynb", "--out", "mine.ipynb"], "is not a folder"),
+        (["nine"], "02-manifolds"),
+        ([__file__], "is no notebook"),
+    ],
+)
+def test_execute_refuses_before_it_runs(notebook, arguments, message):
+    result = spkbench("execute", *arguments)
+    assert result.exit_code == 1 and message in result.output
+    assert list(notebook.parent.iterdir()) == [notebook]
+
+
+def test_execute_writes_a_notebook_and_an_offline_page(notebook, tmp_path):
+    assert spkbench("execute", notebook, "-p", "corpus", "007", "-p", "k", "4", "--out", "out").exit_code == 0
+    done, page = nbformat.read(tmp_path / "out/mine.ipynb", 4), (tmp_path / "out/mine.html").read_text("utf-8")
+    assert done.cells[3].outputs[0].text == f"'007' 3 {tmp_path}\n"
+    assert WIDGET_TYPE not in nbformat.writes(done)
+    assert "<msup>" in page and "Plotly.newPlot" in page and "<script src" not in page
+
+    failed = spkbench("execute", notebook, "-p", "k", "0", "--out", "out")
+    assert failed.exit_code == 1 and "ZeroDivisionError" in failed.output and "mine.failed.ipynb" in failed.output
+    assert (tmp_path / "out/mine.html").read_text("utf-8") == page
+
+
+def test_lab_renews_untouched_copies_and_keeps_the_users(tmp_path, monkeypatch):
+    launched = []
+    monkeypatch.setattr("jupyterlab.labapp.main", lambda argv: launched.append(argv))
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    folder, (first, second, *_) = tmp_path / "my books", bundled.notebooks()
+    Shelf(folder).put(first.name, b"from an earlier release")
+    assert spkbench("lab", "--no-browser", folder, "--debug").exit_code == 0
+    assert launched == [[f"--ServerApp.root_dir={folder}", "--debug", "--no-browser"]]
+    assert all((folder / path.name).read_bytes() == path.read_bytes() for path in bundled.notebooks())
+    (folder / second.name).write_text("my edits")
+    assert f"Kept your {folder / second.name}" in spkbench("lab", folder).output
+    assert (folder / second.name).read_text() == "my edits"
