@@ -10,8 +10,19 @@ if TYPE_CHECKING:
     from spkbench.results import Comparison, Result
     from spkbench.study import Study
     from spkbench.system import System
+    from spkbench.trained import Speaker, TrainedSystem
 
-__all__ = ["Blockwise", "Comparison", "InputError", "Result", "Study", "System", "load_corpus"]
+__all__ = [
+    "Blockwise",
+    "Comparison",
+    "InputError",
+    "Result",
+    "Speaker",
+    "Study",
+    "System",
+    "TrainedSystem",
+    "load_corpus",
+]
 
 # Imported on first use, so that a command such as `spkbench score` does not wait for numba and scikit-learn.
 _HOMES = {
@@ -19,8 +30,10 @@ _HOMES = {
     "Comparison": "results",
     "InputError": "errors",
     "Result": "results",
+    "Speaker": "trained",
     "Study": "study",
     "System": "system",
+    "TrainedSystem": "trained",
     "load_corpus": "corpus",
 }
 

@@ -15,37 +15,53 @@ from spkbench.gmm import SegmentStatistics
 from spkbench.reduce import Vectors, VectorStage
 from spkbench.scoring import Backend
 from spkbench.sources import Source
+from spkbench.sources.augmented import Copies
 from spkbench.system import Chain
 
 
 class Experiment:
-    """Its R rows are the B background segments, then each tested or enrolled segment, then models of several."""
+    """Its R rows are the B of the background and its copies, each tested or enrolled segment, then joint models."""
 
-    def __init__(self, source: Source, segments: pd.DataFrame, split: Split, cache: Cache) -> None:
-        self.source, self.trials, self._segments, self._cache = source, split.trials, segments, cache
+    def __init__(self, source: Source, segments: pd.DataFrame, split: Split, cache: Cache, copies: Copies) -> None:
+        self.source, self.split, self.trials = source, split, split.trials
+        self._segments, self._cache = segments, cache
+        self._origins = np.concatenate([np.arange(len(segments)), copies.origins])
 
         def by_content(groups: Any) -> list[tuple[int, ...]]:
             return sorted(set(groups), key=lambda group: (len(group), source.digests[list(group)].tolist()))
 
         models = [tuple(sorted(model, key=source.digests.__getitem__)) for model in split.models]
         tests = [(row,) for row in split.tests.tolist()]
-        self.groups = by_content((row,) for row in split.background.tolist()) + by_content(models + tests)
+        background = by_content((row,) for row in np.flatnonzero(np.isin(self._origins, split.background)).tolist())
+        self.groups = background + by_content(models + tests)
         row_of = {group: row for row, group in enumerate(self.groups)}
         self.model_rows = np.array([row_of[model] for model in models])  # (M,)
         self.test_rows = np.array([row_of[test] for test in tests])  # (T,)
-        background = [group[0] for group in self.groups[: len(split.background)]]
-        self.speakers = pd.factorize(segments["speaker"].iloc[background])[0]  # (B,) numbers
+        people = pd.factorize(segments["speaker"])[0][self._origins]
+        people[len(segments) :] += len(segments) * copies.voices
+        self.speakers = pd.factorize(people[[group[0] for group in background]])[0]  # (B,) numbers
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The labels of each row, with `corpus_row`, its (first) row in the corpus, and whether it is `background`."""
-        rows = [group[0] for group in self.groups]
+        rows = self._origins[[group[0] for group in self.groups]]
         table = self._segments.iloc[rows].reset_index(drop=True)
         return table.assign(corpus_row=rows, background=np.arange(len(rows)) < len(self.speakers))
 
     def vectors(self, chain: Chain) -> Vectors:
         """(R, L) after the chain's vector stages."""
         return self._vectors(chain.stages_from(self.source.gives))
+
+    def uncentred(self) -> Vectors:
+        """(R, L) supervectors, or the imported vectors as they came."""
+        data: Any = self.source.data("statistics", self.groups)
+        return data if isinstance(data, Vectors) else Vectors.from_supervectors(data.supervectors())
+
+    @property
+    def rows_of_segments(self) -> np.ndarray:
+        """The row of each segment of the corpus, if all are among the rows."""
+        row_of = {group: row for row, group in enumerate(self.groups)}
+        return np.array([row_of[(segment,)] for segment in range(len(self._segments))])
 
     def scores(self, chain: Chain) -> tuple[np.ndarray, int | None]:
         """(n,) scores of the trials, and the length of the vectors that were scored."""

@@ -6,25 +6,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from spkbench.cache import Cache
+from spkbench.calibrating import Calibrator, enrolment_sizes
 from spkbench.cluster import choose_map
-from spkbench.corpus import Corpus, Trials, load_corpus
-from spkbench.errors import InputError, InputWarning, check_integer
+from spkbench.corpus import Corpus, Split, load_corpus
+from spkbench.errors import InputError, InputWarning, check_choice, check_integer
 from spkbench.experiment import Experiment, pooled_trials
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.parallel import Map, using
 from spkbench.reduce import Outline, Vectors
 from spkbench.results import Comparison, Result
-from spkbench.scoring.calibration import Calibration
 from spkbench.sources import AudioSource
 from spkbench.system import Chain, System
-from spkbench.workbench import Acoustics, Workbench
+from spkbench.vectorfiles import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
+from spkbench.workbench import TRIAL_SETS, Acoustics, Workbench
+
+if TYPE_CHECKING:
+    from spkbench.trained import TrainedSystem
 
 DEFAULT_G = 64
 REDUCERS = ("pca", "lda", "gib", "isomap", "laplacian")
@@ -33,9 +36,9 @@ REDUCERS = ("pca", "lda", "gib", "isomap", "laplacian")
 class Study:
     """Systems are tried `on` "evaluation" trials, to report, or on "development" trials, to choose settings.
 
-    `corpus` is "simulated", a path, or a `Corpus`; further keywords, such as `segment_seconds`, `trials` and
-    `background`, go to `load_corpus`. `workers` is a number of threads or any function like `map`, and `scheduler` the
-    address of a Dask scheduler. Nothing long runs until a result is asked for.
+    `corpus` is "simulated", the path of recordings or of vectors, or a `Corpus`; further keywords, such as `trials`,
+    `background` and `labels`, say how to read it. `workers` is a number of threads or any function like `map`, and
+    `scheduler` the address of a Dask scheduler. Nothing long runs until a result is asked for.
 
     >>> study = Study("simulated", components=32)
     >>> study.compare("svm", "gib:16+svm").det()  # doctest: +SKIP
@@ -43,7 +46,7 @@ class Study:
 
     def __init__(
         self,
-        corpus: str | Path | Corpus = "simulated",
+        corpus: str | Path | Corpus | VectorFile = "simulated",
         *,
         components: int = 128,
         cepstra: int = 13,
@@ -60,13 +63,39 @@ class Study:
         self.acoustics = Acoustics(components, cepstra, telephone, normalisation, seed)
         self.cache = Cache() if cache is None else Cache(Path(cache))
         self._map = choose_map(workers, scheduler)
-        if not isinstance(corpus, Corpus):
+        self.transductive_input, vectors = False, None  # whether imported vectors were made that way
+        if isinstance(corpus, Corpus):
+            if given := [name for name, value in corpus_options.items() if value is not None]:
+                raise InputError(f"{', '.join(given)} cannot be applied to a corpus that is already loaded.")
+        elif isinstance(corpus, VectorFile) or is_vector_source(corpus):
+            if changed := [
+                n for n, value in asdict(Acoustics(seed=seed)).items() if value != getattr(self.acoustics, n)
+            ]:
+                warnings.warn(f"Imported vectors take no {' or '.join(changed)}.", InputWarning, stacklevel=2)
+            imported = load_vectors(corpus, seed=seed, **corpus_options)
+            corpus, vectors = imported.corpus, Vectors(imported.values, imported.widths)
+            self.transductive_input = imported.transductive
+        else:
             with self.running():
-                corpus = load_corpus(corpus, seed=seed, cache=self.cache, **corpus_options)
-        elif given := [name for name, value in corpus_options.items() if value is not None]:
-            raise InputError(f"{', '.join(given)} cannot be applied to a corpus that is already loaded.")
+                corpus = load_corpus(corpus, seed=seed, cache=self.cache, **audio_options(corpus_options))
         self._loaded = corpus
-        self._bench = Workbench(corpus, self.cache, folds)
+        self._bench = Workbench(corpus, self.cache, folds, vectors)
+
+    @classmethod
+    def from_vectors(
+        cls,
+        vectors: np.ndarray,
+        speakers: Sequence[Any],
+        *,
+        sessions: Sequence[Any] | None = None,
+        sexes: Sequence[str] | None = None,
+        roles: Sequence[str] | None = None,
+        ids: Sequence[Any] | None = None,
+        **options: Any,
+    ) -> "Study":
+        """A study of embeddings (N, L) that are in memory, with N of each kind of label."""
+        given = {"speaker": speakers, "session": sessions, "sex": sexes, "role": roles, "id": ids}
+        return cls(from_arrays(vectors, given), **options)
 
     def variant(self, **changes: Any) -> "Study":
         """The same corpus and split under other `components`, `cepstra`, `telephone` or `normalisation`."""
@@ -121,13 +150,14 @@ class Study:
     def experiments(self, on: str = "evaluation", chain: Chain | None = None) -> list[Experiment]:
         """One for the evaluation, or one for each development fold; under the chain's own UBM if it names one."""
         with self.running():
-            return self._bench.experiments(self._acoustics_of(chain), on)
+            return self._bench.experiments(self._acoustics_of(chain), on, chain.augment if chain else None)
 
     def _acoustics_of(self, chain: Chain | None) -> Acoustics:
         return replace(self.acoustics, **chain.acoustic.changes()) if chain else self.acoustics
 
     def check(self, system: Any, on: str = "evaluation") -> list[Outline]:
         """Refuses a system that cannot work, without reading audio. Gives the sizes at the end of each chain."""
+        check_choice("on", on, TRIAL_SETS)
         system, ends = System.of(system), []
         for trial_set in dict.fromkeys([on, "development"] if system.calibrated else [on]):
             for chain in system.chains:
@@ -177,7 +207,7 @@ class Study:
     def compare(self, *systems: Any, on: str = "evaluation") -> Comparison:
         """By default the SVM baseline and all five reducers. Every system is checked before any is run."""
         if not systems:
-            self._runnable("svm", on)
+            self.check("svm" if self._bench.imported is None else "cosine", on)
             self.experiments(on)  # segments that prove unusable can lower the largest G
         runnable = [self._runnable(system, on) for system in systems or self.default_systems(on)]
         results = [self.score(system, on) for system in runnable]
@@ -187,20 +217,19 @@ class Study:
     def default_systems(self, on: str = "evaluation") -> list[str]:
         """The baseline, and each reducer that the corpus allows, at G = 64 or the most that it can keep."""
         outline = min(self._bench.outlines(self.acoustics, on), key=lambda each: each.background)
+        if not outline.background:
+            return ["cosine"]
+        wanted = dict.fromkeys(REDUCERS, min(DEFAULT_G, *(outline.widths or ())))
+        wanted["isomap"] = max(min(wanted["isomap"], outline.background // 3), 1)  # half its eigenvalues are negative
+        neighbours = f",k={max(outline.background // 2, 1)}" if outline.background < 24 else ""
         systems = ["svm"]
-        for method in REDUCERS:
-            most, settings = DEFAULT_G, "" if outline.background > 24 else f",k={max(outline.background // 2, 1)}"
-            if method == "isomap":
-                most = max(min(most, outline.background // 3), 1)  # about half of its eigenvalues are positive
-            if method not in ("isomap", "laplacian"):
-                settings = ""
+        for method, most in wanted.items():
+            settings = neighbours if method in ("isomap", "laplacian") else ""
             try:
-                most = min(most, *(outline.widths or ()))
                 kept = max(self.check(f"{method}:{most}{settings},cap", on)[0].widths or ())
+                systems.append(f"{method}:{kept}{settings}+svm")
             except InputError as error:
                 warnings.warn(f"Left out {error}", InputWarning, stacklevel=2)
-            else:
-                systems.append(f"{method}:{kept}{settings}+svm")
         return systems
 
     @property
@@ -209,11 +238,25 @@ class Study:
         acoustics = asdict(self.acoustics) if self._bench.imported is None else {}
         return {"corpus": self.corpus.name, **self.corpus.settings, **acoustics, "folds": self._bench.folds}
 
-    def calibration(self, system: Any) -> Calibration:
+    def calibrator(self, system: Any) -> Calibrator:
         """Fitted on the development folds, where each trial was scored by stages that never saw its speakers."""
         with self.running():
-            raw, _ = self._raw_scores(self._runnable(system, "development"), "development")
-        return _fit_calibration(raw, [split.trials for split in self._bench.splits("development")])
+            raw, _ = self._raw_scores(self._runnable(system, "development"), "calibration")
+        return _fit_calibrator(raw, self._bench.splits("calibration"))
+
+    def train(self, system: Any) -> "TrainedSystem":
+        """The system fitted on the background and calibrated, to save and to use on new recordings."""
+        from spkbench.trained.training import train
+
+        with self.running():
+            return train(self, self._runnable(system, "development"))
+
+    def export(self, folder: str | Path, stages: Any = (), *, form: str = "npz") -> Path:
+        """Write each segment's vector after `stages`, with labels and trials, as "npz", "csv" or "kaldi" files."""
+        from spkbench.vectorfiles.export import export
+
+        with self.running():
+            return export(self, System.of(stages), Path(folder).expanduser(), form)
 
     def _runnable(self, system: Any, on: str) -> System:
         system = System.of(system)
@@ -233,28 +276,26 @@ class Study:
         return raw, sum(max(length or 0 for _, length in chain) for chain in answers) or None
 
     def _calibrated(self, system: System, raw: list[np.ndarray], on: str) -> list[np.ndarray]:
+        splits = self._bench.splits(on)
         if on == "evaluation":
-            return [self.calibration(system).transform(raw[0])]
-        trials = [split.trials for split in self._bench.splits(on)]
-        if len(trials) < 2:
+            return [self.calibrator(system).transform(raw[0], enrolment_sizes(splits[0]))]
+        if len(splits) < 2:
             raise InputError(
                 f"{system.name} is calibrated on the development trials, and there is no second fold to judge it on. "
                 "Try it on the evaluation trials."
             )
-        return [
-            _fit_calibration(raw[:fold] + raw[fold + 1 :], trials[:fold] + trials[fold + 1 :]).transform(scores)
-            for fold, scores in enumerate(raw)
-        ]
+        others = [_fit_calibrator(raw[:n] + raw[n + 1 :], splits[:n] + splits[n + 1 :]) for n in range(len(raw))]
+        return [fitted.transform(raw[n], enrolment_sizes(splits[n])) for n, fitted in enumerate(others)]
 
     def _result(self, system: System, scores: list[np.ndarray], dimension: int | None, on: str) -> Result:
         return Result(
             system.name,
-            np.concatenate(scores),
+            np.concatenate(scores, dtype=np.float32),
             pooled_trials([split.trials for split in self._bench.splits(on)]),
             dimension,
             trial_set=on,
             simulated=self.corpus.simulated,
-            transductive=system.transductive,
+            transductive=system.transductive or self.transductive_input,
             calibrated=system.calibrated,
         )
 
@@ -267,8 +308,6 @@ def _blaming(system: System) -> Iterator[None]:
         raise InputError(f"{system.name}: {error}") from None
 
 
-def _fit_calibration(scores: Sequence[np.ndarray], lists: Sequence[Trials]) -> Calibration:
-    trials = pooled_trials(lists)
-    numbers = pd.factorize(np.concatenate([trials.model_speakers, trials.test_speakers]))[0]
-    sides = numbers[trials.model_rows], numbers[len(trials.model_names) + trials.test_rows]
-    return Calibration().fit(np.vstack(scores), trials.target, np.column_stack(sides))
+def _fit_calibrator(scores: Sequence[np.ndarray], splits: Sequence[Split]) -> Calibrator:
+    sizes = np.concatenate([enrolment_sizes(split) for split in splits])
+    return Calibrator.fit(np.vstack(scores), pooled_trials([split.trials for split in splits]), sizes)

@@ -2,12 +2,13 @@
 
 import threading
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from spkbench.cache import Cache
+from spkbench.calibrating import with_joint_models
 from spkbench.corpus import Corpus, Split
 from spkbench.errors import InputError, InputWarning, check_choice, check_integer
 from spkbench.experiment import Experiment
@@ -16,8 +17,10 @@ from spkbench.gmm.training import check_components
 from spkbench.reduce import Outline, Vectors
 from spkbench.reduce.reducer import Extent
 from spkbench.sources import AudioSource, Source, VectorSource
+from spkbench.sources.augmented import Copies, with_copies
 from spkbench.sources.imported import row_digests
 from spkbench.sources.recordings import cached_frames, survey
+from spkbench.system import Augment
 
 TRIAL_SETS = ("evaluation", "development")
 _MOST_NAMED = 20  # in warnings; the results list all
@@ -56,12 +59,25 @@ class Workbench:
         self._lock = threading.RLock()  # widgets call from several threads
         self._splits: dict[str, list[Split]] = {}
         self._sources: dict[Acoustics, Source] = {}
-        self._experiments: dict[tuple[Acoustics, str], list[Experiment]] = {}
+        self._augmented: dict[tuple[Acoustics, Augment], tuple[Source, Copies]] = {}
+        self._experiments: dict[tuple[Acoustics, Augment | None, str], list[Experiment]] = {}
 
     def splits(self, on: str) -> list[Split]:
-        check_choice("on", on, TRIAL_SETS)
+        """Of one of `TRIAL_SETS`, or of two more that no result is reported on.
+
+        "calibration" adds joint models to the development folds, and "segments" adds to the evaluation every segment
+        that no trial uses.
+        """
         with self._lock:
-            if on not in self._splits:
+            if on == "calibration" and on not in self._splits:
+                folds = self.splits("development")
+                self._splits[on] = [with_joint_models(fold, self.corpus.segments, self._digests) for fold in folds]
+            elif on == "segments":
+                split = self.splits("evaluation")[0]
+                unused = np.setdiff1d(np.arange(len(self.corpus.segments)), [*split.background, *split.tests])
+                return [replace(split, tests=np.concatenate([split.tests, unused]))]
+            elif on not in self._splits:
+                check_choice("on", on, TRIAL_SETS)
                 corpus = self.corpus
                 self._splits[on] = [corpus.evaluation()] if on == "evaluation" else corpus.development(self.folds)
             return self._splits[on]
@@ -88,13 +104,22 @@ class Workbench:
                 )
             return self._sources[acoustics]
 
-    def experiments(self, acoustics: Acoustics, on: str) -> list[Experiment]:
+    def experiments(self, acoustics: Acoustics, on: str, augment: Augment | None = None) -> list[Experiment]:
         with self._lock:
-            if (acoustics, on) not in self._experiments:
-                source = self.source(acoustics)
-                made = [Experiment(source, self.corpus.segments, split, self.cache) for split in self.splits(on)]
-                self._experiments[acoustics, on] = made
-            return self._experiments[acoustics, on]
+            if (acoustics, augment, on) not in self._experiments:
+                source, copies = self._with_copies(acoustics, augment)
+                segments, splits = self.corpus.segments, self.splits(on)
+                made = [Experiment(source, segments, split, self.cache, copies) for split in splits]
+                self._experiments[acoustics, augment, on] = made
+            return self._experiments[acoustics, augment, on]
+
+    def _with_copies(self, acoustics: Acoustics, augment: Augment | None) -> tuple[Source, Copies]:
+        source = self.source(acoustics)
+        if augment is None or not isinstance(source, AudioSource):
+            return source, Copies.none()
+        if (acoustics, augment) not in self._augmented:
+            self._augmented[acoustics, augment] = with_copies(source, augment.channels, augment.speeds)
+        return self._augmented[acoustics, augment]
 
     def _audio(self, acoustics: Acoustics) -> AudioSource:
         frontend = acoustics.frontend(self.corpus.rate)
@@ -133,4 +158,6 @@ class Workbench:
         self.corpus, self.screened = corpus, True
         if corpus is not before:
             self._splits.clear()
-        return pd.Index(before.segments["segment"]).get_indexer(corpus.segments["segment"])
+        rows = pd.Index(before.segments["segment"]).get_indexer(corpus.segments["segment"])
+        self._digests = digests[rows]
+        return rows

@@ -25,3 +25,26 @@ def pytest_runtest_makereport(item, call):
         report.outcome = "failed"
         report.longrepr = f"Nothing may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def voices():
+    """A small simulated corpus: 18 background and 8 evaluation speakers."""
+    from spkbench.corpus.simulated import simulate
+
+    return simulate(background_speakers=18, evaluation_speakers=8, segment_seconds=5)
+
+
+@pytest.fixture(scope="session")
+def voice_files(voices, tmp_path_factory):
+    """The same voices as WAV files, and the path of their manifest."""
+    import soundfile
+
+    from spkbench.corpus import read_samples
+
+    folder = tmp_path_factory.mktemp("voices")
+    table = voices.segments.assign(path=voices.segments["segment"] + ".wav").drop(columns="seconds")
+    for path, sound in zip(table["path"], voices.sounds, strict=True):
+        soundfile.write(folder / path, read_samples(sound, 16000), 16000, "FLOAT")
+    table.to_csv(folder / "corpus.csv", index=False)
+    return folder / "corpus.csv"

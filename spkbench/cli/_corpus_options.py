@@ -1,4 +1,4 @@
-"""The options of every command that takes a CORPUS. Their names are the keywords of `load_corpus`."""
+"""The options of every command that takes a CORPUS. Their names are the keywords of `Study`."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,13 +22,17 @@ _OPTIONS = (
     click.option(
         "--background", metavar="CORPUS", help="Train on this corpus, and evaluate the speakers of the other."
     ),
+    click.option(
+        "--labels", metavar="FILE", help="The speakers of imported vectors: a table, utt2spk or Kaldi folder."
+    ),
+    click.option("--background-labels", metavar="FILE", help="The same for the vectors of --background."),
     click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1."),
     click.option("--seed", type=int, default=0, show_default=True, help="Seeds the split, folds and sampled trials."),
 )
 
 
 def corpus_options(command: Command) -> Command:
-    """Adds segment_seconds, trials, enrolment, background, channel and seed to a command's keywords."""
+    """Adds the options above to a command's keywords."""
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

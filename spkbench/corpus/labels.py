@@ -1,11 +1,13 @@
 """A corpus without audio, for vectors that were made elsewhere."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from spkbench.corpus.assembly import Assembly
+from spkbench.corpus.cells import parse_name, parse_role, parse_sex
 from spkbench.corpus.corpus import Corpus
 from spkbench.corpus.entries import Entry, Listing, counted, examples
 from spkbench.corpus.kaldi import read_kaldi
@@ -14,15 +16,18 @@ from spkbench.corpus.manifest import read_manifest
 from spkbench.corpus.names import Names, name_parts
 from spkbench.errors import InputError
 
+# A file, or the columns speaker and optionally session, sex and role, in the order of the vectors.
+Labels = str | Path | Mapping[str, Sequence[str]] | None
+
 
 def corpus_from_labels(
     ids: Sequence[str],
-    labels: str | Path | None = None,
+    labels: Labels = None,
     *,
     trials: str | Path | None = None,
     enrolment: str | Path | None = None,
     background_ids: Sequence[str] | None = None,
-    background_labels: str | Path | None = None,
+    background_labels: Labels = None,
     seed: int = 0,
     name: str = "vectors",
 ) -> Corpus:
@@ -35,23 +40,43 @@ def corpus_from_labels(
     if background_labels and background_ids is None:
         raise InputError("Background labels were given without background vectors. Give both.")
     files = {"labels": labels, "trials": trials, "enrolment": enrolment, "background_labels": background_labels}
-    paths = {key: absolute(path) for key, path in files.items()}
-    main = _label(ids, paths["labels"], 0, may_be_unknown=bool(trials))
-    other = None if background_ids is None else _label(background_ids, paths["background_labels"], len(ids), False)
+    paths = {key: None if isinstance(path, Mapping) else absolute(path) for key, path in files.items()}
+    main = _label(ids, labels, 0, may_be_unknown=bool(trials))
+    other = None if background_ids is None else _label(background_ids, background_labels, len(ids), False)
     settings = {key: path and str(path) for key, path in paths.items()} | {"seed": seed}
     return Assembly(name, main, other, paths["trials"], paths["enrolment"], seed, settings).run().accepted()
 
 
-def _label(vector_ids: Sequence[str], labels: Path | None, first_row: int, may_be_unknown: bool) -> Listing:
+def _label(vector_ids: Sequence[str], labels: Labels, first_row: int, may_be_unknown: bool) -> Listing:
     ids = [str(name) for name in vector_ids]
     if not ids:
         raise InputError("There are no vectors. Give at least one, with its id.")
     if twice := [name for name, count in Counter(ids).items() if count > 1]:
         raise InputError(f"More than one vector has the id {examples(twice)}. Give each its own.")
-    listing = _from_file(ids, labels) if labels else _from_ids(ids, may_be_unknown)
+    if isinstance(labels, Mapping):
+        listing = _from_columns(ids, labels)
+    else:
+        listing = _from_file(ids, path) if (path := absolute(labels)) else _from_ids(ids, may_be_unknown)
     for row, entry in enumerate(listing.entries, first_row):
         entry.row = row
     return listing
+
+
+def _from_columns(ids: list[str], columns: Mapping[str, Sequence[str]]) -> Listing:
+    parsers = {"speaker": parse_name, "session": parse_name, "sex": parse_sex, "role": parse_role}
+    needed = ["speaker", *["role"] * any(columns.get("role", ()))]
+    entries, faults = [], []
+    for row, name in enumerate(ids):
+        try:
+            cells: dict[str, Any] = {key: parse(columns[key][row]) for key, parse in parsers.items() if key in columns}
+            if empty := [key for key in needed if not cells[key]]:
+                raise InputError(f"{' and '.join(empty)} must be filled in.")
+            entries.append(Entry(name, **cells))
+        except InputError as error:
+            faults.append(f"{name}: {str(error).rstrip('.')}")
+    if faults:
+        raise InputError(f"The labels of {counted(len(faults), 'vector')} need correcting: {examples(faults, 10)}.")
+    return Listing("labelled vectors", entries)
 
 
 def _from_ids(ids: list[str], may_be_unknown: bool) -> Listing:

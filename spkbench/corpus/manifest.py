@@ -9,11 +9,11 @@ from spkbench.corpus.recording import parse_channel
 from spkbench.errors import InputError
 from spkbench.tables import column_key, read_table
 
-_PATH = ("path", "filepath", "audiopath", "wavpath", "file", "filename", "wav", "audio", "audiofile")
+PATH_HEADINGS = ("path", "filepath", "audiopath", "wavpath", "file", "filename", "wav", "audio", "audiofile")
 _ID = ("segment", "segmentid", "utterance", "utteranceid", "utt", "uttid", "id")
 _UNITS = ("", "s", "sec", "seconds", "time", "times")
 _COLUMNS = {
-    "path": _PATH,
+    "path": PATH_HEADINGS,
     "id": _ID,
     "speaker": ("speaker", "speakerid", "spk", "spkid", "speakername", "subjectid", "clientid"),
     "session": ("session", "sessionid", "recordingsession", "chapter", "chapterid"),
@@ -24,6 +24,8 @@ _COLUMNS = {
     "start": tuple(word + unit for word in ("start", "begin") for unit in _UNITS),
     "end": tuple(word + unit for word in ("end", "stop") for unit in _UNITS),
 }
+# What labels a vector. A path serves as an id.
+LABEL_HEADINGS = {name: _COLUMNS[name] for name in ("speaker", "session", "sex", "role")} | {"id": _ID + PATH_HEADINGS}
 
 
 def read_manifest(path: Path, audio: bool = True) -> Listing:
@@ -31,7 +33,7 @@ def read_manifest(path: Path, audio: bool = True) -> Listing:
     if audio:
         table = read_table(path, _COLUMNS, ("path", "speaker"))
     else:
-        table = read_table(path, _COLUMNS | {"id": _ID + _PATH}, ("id", "speaker"))
+        table = read_table(path, _COLUMNS | LABEL_HEADINGS, ("id", "speaker"))
     listing, faults = Listing("manifest"), list(table.problems)
     decimal_commas = has_decimal_commas([cells[name] for _, cells in table.rows for name in ("start", "end")])
     ids_differ = len({cells["id"] for _, cells in table.rows}) == len(table.rows)

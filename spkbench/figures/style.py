@@ -33,7 +33,7 @@ FONT = "Helvetica, Arial, sans-serif"
 INK, GRID = "#222222", "#E4E4E4"
 
 # Stages that score or normalise, and so leave the method what it was.
-_PLAIN_STAGES = {"svm", "distance", "cosine", "z", "t", "zt", "s", "as", "snorm", "asnorm", "lnorm", "calibrate"}
+_PLAIN_STAGES = {"ubm", "augment", "map", "lnorm", "svm", "distance", "cosine", "z", "t", "zt", "s", "as", "calibrate"}
 
 _AXIS = {
     "showline": True,

@@ -51,7 +51,7 @@ class Blockwise(VectorStage):
 
     def transform(self, data: Vectors) -> Vectors:
         return self._stack(
-            self._map(_transform_block, list(zip(self.transformers_, self._blocks(data), strict=True))), data
+            self._map(_transform_block, list(zip(self.transformers_, self.blocks_of(data), strict=True))), data
         )
 
     def embed(self, data: Vectors, speakers: np.ndarray) -> Vectors:
@@ -89,11 +89,12 @@ class Blockwise(VectorStage):
             transformer.set_params(**{n: 0 for n, value in settings if n.endswith("random_state") and value is None})
         return transformer
 
-    def _blocks(self, vectors: Vectors) -> list[np.ndarray]:
+    def blocks_of(self, vectors: Vectors) -> list[np.ndarray]:
+        """What each transformer receives."""
         return [vectors.values] if self.whole else [block for block in vectors.blocks() if block.shape[1]]
 
     def _tasks(self, vectors: Vectors, samples: int, speakers: np.ndarray | None) -> list[tuple[Any, np.ndarray]]:
-        return [(self._sized(Extent.of(samples, b.shape[1], speakers)), b) for b in self._blocks(vectors)]
+        return [(self._sized(Extent.of(samples, b.shape[1], speakers)), b) for b in self.blocks_of(vectors)]
 
     def _map(self, function: Any, tasks: list[tuple[Any, np.ndarray]]) -> list[Any]:
         # A lone block is better served by a BLAS with all the cores.

@@ -46,13 +46,13 @@ class VectorStage(BaseEstimator):
 
 
 class Centre(VectorStage):
-    """Takes the background's mean off every vector."""
+    """Takes the background's mean off every vector, if there is a background."""
 
     is_costly = False
 
     def fit_transform(self, background: Any, speakers: np.ndarray) -> Vectors:
         vectors = self._vectors(background)
-        self.mean_ = vectors.values.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.mean_ = (vectors.values.sum(axis=0, dtype=np.float64) / max(len(vectors), 1)).astype(np.float32)
         return replace(vectors, values=vectors.values - self.mean_)
 
     def transform(self, data: Any) -> Vectors:

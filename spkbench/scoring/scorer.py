@@ -16,6 +16,7 @@ class Scorer(BaseEstimator):
     """Enrols models from what it `takes`, "vectors" or "frames", and scores tests against them."""
 
     takes: ClassVar[str] = "vectors"
+    needs_background: ClassVar[bool] = True
     has_impostors: ClassVar[bool] = False  # each model is trained against the background, so that is no cohort
 
     def plan(self, outline: Outline) -> None:
@@ -88,6 +89,8 @@ def squared_lengths(values: np.ndarray) -> np.ndarray:
 
 
 class Cosine(ProductScorer):
+    needs_background = False
+
     def enrol(self, data: Vectors) -> np.ndarray:
         return self.prepare(data)
 
@@ -97,6 +100,8 @@ class Cosine(ProductScorer):
 
 class Distance(ProductScorer):
     """Minus the Euclidean distance."""
+
+    needs_background = False
 
     def enrol(self, data: Vectors) -> np.ndarray:
         return with_columns(-2 * data.values, squared_lengths(data.values), 1)

@@ -19,7 +19,7 @@ from spkbench.reduce import (
     Supervectors,
 )
 from spkbench.scoring import PLDA, SVM, Calibration, Cosine, Distance, LikelihoodRatio, ScoreNorm
-from spkbench.system.system import Acoustic
+from spkbench.system.system import Acoustic, Augment
 
 
 def _map(relevance: float = RELEVANCE) -> Supervectors:
@@ -90,6 +90,7 @@ def _lnorm(*, blocks: bool = False) -> Blockwise:
 
 STAGES: dict[str, Callable[..., Any]] = {
     "ubm": Acoustic,
+    "augment": Augment,
     "map": _map,
     "ivector": _ivector,
     "pca": _pca,

@@ -1,15 +1,15 @@
 """A system: stages in an order that works, from audio to scores."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from spkbench.errors import InputError
+from spkbench.errors import InputError, check_integer
 from spkbench.reduce import Blockwise, Centre, Outline, Supervectors, VectorStage
 from spkbench.scoring import Backend, ScoreNorm, Scorer
 from spkbench.scoring.calibration import Calibration
 
-_ORDER = "ubm, then map or ivector, then reducers, then one scorer, then a normalisation, then calibrate"
+_ORDER = "ubm, augment, then map or ivector, then reducers, then one scorer, then a normalisation, then calibrate"
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,40 @@ class Acoustic:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Augment:
+    """The stage that adds copies of each background segment: over other `channels`, and at other `speeds`.
+
+    A copy over another channel keeps its speaker; each speed makes a new one.
+    """
+
+    channels: int = 0
+    speeds: int = 0
+
+    def __post_init__(self) -> None:
+        check_integer("channels", self.channels, 0, 6)
+        check_integer("speeds", self.speeds, 0, 6)
+        if not self.channels + self.speeds:
+            raise InputError("augment needs a number of copies, as in augment:channels=1,speeds=2.")
+
+    def plan(self, outline: Outline) -> Outline:
+        added = outline.background * (self.channels + self.speeds)
+        return replace(
+            outline,
+            background=outline.background + added,
+            rows=outline.rows + added,
+            speakers=outline.speakers * self.speeds
+            + (outline.background - outline.freedom if self.channels else outline.speakers),
+            freedom=outline.freedom * (1 + self.speeds) + outline.background * self.channels,
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Chain:
     """The stages that lead to one score for each trial. Without a `backend` they end in vectors."""
 
     acoustic: Acoustic
+    augment: Augment | None
     stages: tuple[VectorStage, ...]
     backend: Backend | None
 
@@ -40,7 +69,7 @@ class Chain:
         def take(kind: type) -> Any:
             return rest.pop(0) if rest and isinstance(rest[0], kind) else None
 
-        acoustic = take(Acoustic)
+        acoustic, augment = take(Acoustic), take(Augment)
         vector_stages: list[VectorStage] = []
         while rest and isinstance(rest[0], VectorStage) and (rest[0].takes == "vectors" or not vector_stages):
             vector_stages.append(rest.pop(0))
@@ -52,7 +81,7 @@ class Chain:
             raise InputError(
                 f"{type(scorer).__name__} scores frames, so no stage that gives vectors can come before it."
             )
-        return cls(acoustic or Acoustic(), tuple(vector_stages), backend)
+        return cls(acoustic or Acoustic(), augment, tuple(vector_stages), backend)
 
     @property
     def takes_frames(self) -> bool:
@@ -63,11 +92,18 @@ class Chain:
         from_statistics = bool(self.stages) and self.stages[0].takes == "statistics"
         if given == "audio":
             return self.stages if from_statistics or self.takes_frames else (Supervectors(), *self.stages)
-        if from_statistics or self.takes_frames or self.acoustic.changes():
-            raise InputError("ubm, map, ivector and gmm need audio, and this study has imported vectors.")
+        if from_statistics or self.takes_frames or self.acoustic.changes() or self.augment:
+            raise InputError("ubm, augment, map, ivector and gmm need audio, and this study has imported vectors.")
         return (Centre(), *self.stages)
 
     def plan(self, given: str, outline: Outline) -> Outline:
+        learns = self.stages or (self.backend and (self.backend.norm or self.backend.scorer.needs_background))
+        if learns and not outline.background:
+            raise InputError(
+                "there is no background to learn from. Give --background, or use plain cosine or distance."
+            )
+        if self.augment:
+            outline = self.augment.plan(outline)
         for stage in self.stages_from(given):
             outline = stage.plan(outline)
         if self.backend is not None:
@@ -126,7 +162,7 @@ class System:
 def _wrap(stage: Any) -> Any:
     if isinstance(stage, type):
         raise InputError(f"{stage.__name__} is a class; give an instance, such as {stage.__name__}(...).")
-    known = isinstance(stage, Acoustic | VectorStage | Scorer | ScoreNorm | Calibration | System)
+    known = isinstance(stage, Acoustic | Augment | VectorStage | Scorer | ScoreNorm | Calibration | System)
     return stage if known else Blockwise(stage)
 
 

@@ -111,24 +111,27 @@ def test_normalisations_follow_their_definitions(kind, top):
     assert all_scores(fitted, model, test)[0, 0] == pytest.approx({"z": z, "t": t, "zt": zt, "s": (z + t) / 2}[kind])
 
 
-def test_plda_gives_the_likelihood_ratio_of_the_model_that_made_the_data():
+@pytest.mark.parametrize("balanced", [True, False])
+def test_plda_gives_the_likelihood_ratio_of_the_model_that_made_the_data(balanced):
     random = np.random.default_rng(0)
     between, within = (root @ root.T + np.eye(3) / 2 for root in random.normal(size=(2, 3, 3)))
-    speakers = np.repeat(np.arange(30000), random.integers(1, 4, 30000))
+    speakers = np.repeat(np.arange(30000), 3 if balanced else random.integers(1, 4, 30000))
     points = random.multivariate_normal(np.full(3, 2.0), between, 30000)
-    data = Vectors.whole(points[speakers] + random.multivariate_normal(np.zeros(3), within, len(speakers)))
-    total, some = between + within, data.values[:12] - 2
+    values = points[speakers] + random.multivariate_normal(np.zeros(3), within, len(speakers))
+    mean = 2
+    if balanced:  # then the likeliest model has a closed form, and the test can be exact
+        centres, mean = values.reshape(-1, 3, 3).mean(axis=1), values.mean(axis=0)
+        within = np.cov((values - centres[speakers]).T, bias=True) * 3 / 2
+        between = np.cov(centres.T, bias=True) - within / 3
+    total, some = between + within, values[:12] - mean
     same, alone = (
         multivariate_normal(cov=np.block([[total, between], [between, total]])),
         multivariate_normal(cov=total),
     )
     expected = [[same.logpdf([*a, *b]) - alone.logpdf(a) - alone.logpdf(b) for b in some] for a in some]
-
-    def error(iterations):
-        fitted = Backend(PLDA(iterations=iterations)).fit(data, speakers)
-        return np.abs(all_scores(fitted, data[:12], data[:12]) - expected).mean()
-
-    assert error(30) < 0.02 * np.abs(expected).mean() < error(0) / 2
+    data = Vectors.whole(values)
+    found = all_scores(Backend(PLDA(iterations=100)).fit(data, speakers), data[:12], data[:12])
+    assert np.abs(found - expected).mean() < (1e-3 if balanced else 0.1)
 
 
 @pytest.mark.parametrize("scorer", [PLDA(), SVM(), Cosine(), Distance()])

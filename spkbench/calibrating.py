@@ -1,0 +1,95 @@
+"""Calibration that follows the size of the enrolment, and the trials that it is fitted on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from spkbench.corpus import Split, Trials
+from spkbench.scoring import Calibration
+
+# More speech in a model moves its scores, so each of these numbers of recordings has a calibration of its own.
+ENROLMENT_SIZES = (1, 2, 3, 5)
+_LEAST_SPEAKERS = 5  # with target trials, for a size to be calibrated apart
+
+
+def with_joint_models(split: Split, segments: pd.DataFrame, digests: np.ndarray) -> Split:
+    """The split with more models, each from several of a speaker's, and tried on the tests that all of those meet."""
+    trials = split.trials
+    if any(len(model) > 1 for model in split.models) or trials.model_speakers is None:
+        return split
+    rows = np.array(split.models)[:, 0]
+    table = pd.DataFrame({"speaker": trials.model_speakers, "content": digests[rows]})
+    # Keeping a recording session's segments together leaves the other sessions for target trials.
+    table["occasion"] = table.groupby(["speaker", segments["session"].to_numpy(str)[rows]])["content"].transform("min")
+    owned = [
+        own.index.to_numpy() for _, own in table.sort_values(["occasion", "content"]).groupby("speaker", sort=False)
+    ]
+    groups = [own[at : at + n] for n in ENROLMENT_SIZES[1:] for own in owned for at in range(0, len(own) - n + 1, n)]
+    if not groups:
+        return split
+
+    sizes, leaders = np.array([len(group) for group in groups]), np.array([group[0] for group in groups])
+    members = _ones(np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups), len(rows))
+    met = (members @ _ones(trials.model_rows, trials.test_rows, len(split.tests))).tocoo()
+    joint, tests = (side[met.data == sizes[met.row]] for side in (met.row, met.col))
+    assert trials.test_speakers is not None
+    extended = replace(
+        trials,
+        model_names=np.concatenate([trials.model_names, [" + ".join(trials.model_names[group]) for group in groups]]),
+        model_speakers=np.concatenate([trials.model_speakers, trials.model_speakers[leaders]]),
+        model_rows=np.concatenate([trials.model_rows, len(rows) + joint], dtype=np.int32),
+        test_rows=np.concatenate([trials.test_rows, tests], dtype=np.int32),
+        target=np.concatenate([trials.target, trials.model_speakers[leaders[joint]] == trials.test_speakers[tests]]),
+    )
+    return replace(split, models=(*split.models, *(tuple(rows[group].tolist()) for group in groups)), trials=extended)
+
+
+def _ones(rows: np.ndarray, columns: np.ndarray, width: int) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape=(rows.max() + 1, width))
+
+
+def enrolment_sizes(split: Split) -> np.ndarray:
+    """(n,) how many segments enrol each trial's model."""
+    return np.array([len(model) for model in split.models])[split.trials.model_rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrator:
+    """`calibrations[i]` serves enrolments of `sizes[i]` recordings and up; the first serves smaller ones too."""
+
+    sizes: tuple[int, ...]
+    calibrations: tuple[Calibration, ...]
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, trials: Trials, sizes: np.ndarray) -> "Calibrator":
+        """From `scores` (n, K) of trials whose models have `sizes` (n,) segments."""
+        speakers, classes = speaker_numbers(trials), size_classes(ENROLMENT_SIZES, sizes)
+        fitted: dict[int, Calibration] = {}
+        for number in np.unique(classes):
+            own = classes == number
+            enough = (
+                len(np.unique(speakers[own & trials.target, 0])) >= _LEAST_SPEAKERS and not trials.target[own].all()
+            )
+            if enough or not fitted:
+                fitted[ENROLMENT_SIZES[number]] = Calibration().fit(scores[own], trials.target[own], speakers[own])
+        return cls(tuple(fitted), tuple(fitted.values()))
+
+    def transform(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """(n, K) to (n,) natural-log likelihood ratios."""
+        ratios, classes = np.empty(len(scores)), size_classes(self.sizes, sizes)
+        for number, calibration in enumerate(self.calibrations):
+            ratios[classes == number] = calibration.transform(scores[classes == number])
+        return ratios
+
+
+def size_classes(steps: tuple[int, ...], sizes: np.ndarray) -> np.ndarray:
+    return np.maximum(np.searchsorted(steps, sizes, side="right") - 1, 0)
+
+
+def speaker_numbers(trials: Trials) -> np.ndarray:
+    """(n, 2) for each trial's model and test."""
+    assert trials.model_speakers is not None and trials.test_speakers is not None
+    numbers = pd.factorize(np.concatenate([trials.model_speakers, trials.test_speakers]))[0]
+    return np.column_stack([numbers[trials.model_rows], numbers[len(trials.model_names) + trials.test_rows]])

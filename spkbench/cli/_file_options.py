@@ -1,0 +1,16 @@
+"""Options of the commands that use a saved system."""
+
+from pathlib import Path
+
+import click
+
+from spkbench.cli._corpus_options import Command
+
+saved_system = click.argument("system", type=Path)
+recordings = click.argument("recordings", nargs=-1, required=True, metavar="AUDIO...")
+channel = click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1.")
+
+
+def out_file(command: Command) -> Command:
+    command = click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")(command)
+    return click.option("--out", type=Path, required=True, metavar="FILE", help="The file to write.")(command)

@@ -1,0 +1,30 @@
+"""`spkbench embed`: new recordings to vectors."""
+
+from pathlib import Path
+
+import click
+
+from spkbench.cli import _file_options as options
+
+
+@click.command("embed")
+@options.saved_system
+@options.recordings
+@options.channel
+@options.out_file
+def command(system: Path, recordings: tuple[str, ...], channel: str | None, out: Path, overwrite: bool) -> None:
+    """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id."""
+    from spkbench.cache import atomic_write
+    from spkbench.trained import TrainedSystem
+    from spkbench.trained.storage import check_new_file
+    from spkbench.vectorfiles.arrays import write_npz
+
+    check_new_file(out, overwrite)
+    trained = TrainedSystem.load(system)
+    vectors = trained.vectors(*recordings, channel=channel)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_write(out) as partial:
+        write_npz(partial, vectors, vectors.shape[1:], {"segment": recordings}, ["simulated"] * trained.simulated)
+    click.echo(
+        f"{len(vectors):,} × {vectors.shape[1]:,} values{' (simulated system)' * trained.simulated}. Saved: {out}"
+    )

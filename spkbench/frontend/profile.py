@@ -1,0 +1,28 @@
+"""A few measures of how a recording sounds, to tell whether it is like those that a system was calibrated on."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from spkbench.frontend.features import FrontEnd
+from spkbench.frontend.spectrum import Plan, band_energies
+
+# What each measure is, as a user is told.
+MEASURES = {
+    "bass": "the level of its lowest frequencies, against 500-2000 Hz,",
+    "treble": "the level of its highest frequencies, against 500-2000 Hz,",
+    "contrast": "the level of its speech above its pauses",
+}
+
+
+def sound_profile(frontend: FrontEnd, blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """The `MEASURES` in dB, within the front end's band. A telephone call saved at 16 kHz shows in the first two."""
+    mel, (low, high) = frontend.mel_cepstrum, frontend.band_hz
+    hertz = np.arange(mel.fft_size // 2) * mel.rate / mel.fft_size
+    edges = ((max(low, 80), max(low, 80) + 130), (0.6 * high, high), (500, 2000))
+    bands = np.array([(hertz >= start) & (hertz <= stop) for start, stop in edges], float)
+    plan = Plan.of(mel.step, 0, np.blackman(mel.window), bands)  # this window leaks little into an empty band
+    energies = np.hstack([band_energies(np.ascontiguousarray(block, np.float32), plan) for block in blocks])
+    bass, treble, middle = 10 * np.log10(energies.mean(axis=1, dtype=np.float64) + 1e-12)
+    quiet, loud = 10 * np.log10(np.percentile(energies[2][energies[2] > 0], [5, 98]))
+    return np.array([bass - middle, treble - middle, loud - quiet])

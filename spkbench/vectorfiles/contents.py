@@ -1,0 +1,42 @@
+"""What every form of vector file is read into."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from spkbench.errors import InputError
+
+FORMAT_VERSION = 1
+MOST_BYTES = 4 * 2**30
+
+
+@dataclass(eq=False)
+class VectorFile:
+    values: np.ndarray  # (N, L)
+    ids: list[str] | None  # None for a bare matrix
+    labels: dict[str, list[str]] = field(default_factory=dict)  # speaker, session, sex and role, where it has them
+    widths: tuple[int, ...] | None = None
+    marks: frozenset[str] = frozenset()  # "simulated" and "transductive", from our own exports
+    notes: list[str] = field(default_factory=list)
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{path} holds {size / 2**30:,.1f} GB; the limit is {MOST_BYTES >> 30} GB. Use a subset.")
+
+
+def one_for_each(path: Path, named: list[tuple[str, np.ndarray]]) -> VectorFile:
+    """From a separate array for each id."""
+    if not named:
+        raise InputError(f"{path} holds no vectors.")
+    first, length = named[0][0], named[0][1].size
+    for name, array in named:
+        if array.dtype.kind not in "fiu" or array.size != max(array.shape, default=0):
+            raise InputError(
+                f"{path}: {name} is {array.dtype} of shape {array.shape}, not one vector. Give a vector for each "
+                "recording, or a matrix named vectors with its ids."
+            )
+        if array.size != length:
+            raise InputError(f"{path}: {name} has {array.size} values and {first} has {length}. They must be alike.")
+    return VectorFile(np.array([array.ravel() for _, array in named]), [name for name, _ in named])

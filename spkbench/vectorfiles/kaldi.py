@@ -1,0 +1,92 @@
+"""Kaldi's archives of vectors, binary or text, and the script files that point into them."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from spkbench.errors import InputError
+from spkbench.tables import read_lines
+from spkbench.vectorfiles.contents import FORMAT_VERSION, VectorFile, check_size, one_for_each
+
+_KEY = re.compile(rb"\s*(\S+)[ \t]")
+_BINARY = re.compile(rb"\0B([FD])(?:V |M \x04\x01\0\0\0)\x04(....)", re.DOTALL)  # a vector, or a matrix of one row
+_TEXT = re.compile(rb"\s*\[\s*([^\[\]\n]*?)\s*\]")
+
+
+def _contents(path: Path) -> bytes:
+    check_size(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def _vector(data: bytes, position: int, path: Path, name: str) -> tuple[np.ndarray, int]:
+    """The vector that starts at `position`, and where it ends."""
+    try:
+        if header := _BINARY.match(data, position):
+            kind, length = "<f4" if header[1] == b"F" else "<f8", int.from_bytes(header[2], "little")
+            vector = np.frombuffer(data, kind, length, header.end())
+            return vector, header.end() + vector.nbytes
+        if text := _TEXT.match(data, position):
+            return np.array(text[1].split(), float), text.end()
+    except ValueError:
+        pass
+    raise InputError(
+        f"{path}: the entry {name[:80]!r} is not a whole Kaldi vector. It may be cut short, compressed, or a matrix of "
+        "frames; write the archive with copy-vector."
+    )
+
+
+def read_ark(path: Path) -> VectorFile:
+    data, named = _contents(path), []
+    position = 3 if data.startswith(b"\xef\xbb\xbf") else 0
+    while key := _KEY.match(data, position):
+        name = key[1].decode(errors="backslashreplace")
+        vector, position = _vector(data, key.end(), path, name)
+        named.append((name, vector))
+    if data[position:].strip():
+        raise InputError(f"{path} ends in the middle of an entry, after {len(named):,} vectors. Copy it again.")
+    return _marked(one_for_each(path, named), path)
+
+
+def read_scp(path: Path) -> VectorFile:
+    @cache
+    def archive(written: str) -> tuple[Path, bytes]:
+        # Script files hold the paths of the machine that wrote them; a copied archive lies beside its script.
+        for place in (path.parent / written, Path(written), path.parent / Path(written).name):
+            if place.is_file():
+                return place, _contents(place)
+        raise InputError(f"{path} points to {written}, which does not exist. Put that archive beside it.")
+
+    named = []
+    for number, line in enumerate(read_lines(path), 1):
+        if line.strip():
+            entry = re.fullmatch(r"\s*(\S+)\s+([^|]+?)(?::(\d{1,15}))?\s*", line)
+            if not entry:
+                raise InputError(f"{path}, line {number}, is not `id archive:offset`. Commands are never run.")
+            place, data = archive(entry[2])
+            named.append((entry[1], _vector(data, int(entry[3] or 0), place, entry[1])[0]))
+    return _marked(one_for_each(path, named), path)
+
+
+def _marked(found: VectorFile, path: Path) -> VectorFile:
+    """An archive has no room for blocks or marks, so our exports keep them beside it."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        about = json.loads(path.with_name("about.json").read_bytes())
+        if path.stem == "vectors" and about["format_version"] == FORMAT_VERSION:
+            found.widths, found.marks = tuple(about["widths"]), frozenset(about["marks"])
+    return found
+
+
+def write_ark(file: BinaryIO, ids: Sequence[str], values: np.ndarray) -> list[int]:
+    """Binary float vectors. Returns the offset of each, for the script file."""
+    offsets = []
+    for name, vector in zip(ids, values, strict=True):
+        file.write(f"{name} ".encode())
+        offsets.append(file.tell())
+        file.write(b"\0BFV \x04" + len(vector).to_bytes(4, "little") + vector.astype("<f4").tobytes())
+    return offsets

@@ -1,0 +1,217 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from click.testing import CliRunner
+from sklearn import decomposition
+
+from spkbench import InputError, Speaker, Study, TrainedSystem
+from spkbench.calibrating import with_joint_models
+from spkbench.cli import main
+from spkbench.corpus.simulated import simulate
+
+STORED = Path(__file__).parent / "format-1"
+SYSTEM = "nap:3+cosine+s+calibrate"
+
+
+@pytest.fixture(scope="module")
+def study(voice_files):
+    return Study(voice_files, components=16)
+
+
+@pytest.fixture(scope="module")
+def trained(study):
+    return study.train(SYSTEM)
+
+
+@pytest.fixture(scope="module")
+def audio(voice_files):
+    return lambda name: voice_files.with_name(f"{name}.wav")
+
+
+@pytest.fixture
+def altered(audio, tmp_path):
+    def write(change, rate=16000):
+        soundfile.write(tmp_path / "altered.wav", change(soundfile.read(audio("sim018-1-0"))[0]), rate)
+        return tmp_path / "altered.wav"
+
+    return write
+
+
+def given_by(study, system, model, test):
+    return study.score(system).table().set_index(["model", "test"])["score"][model, test]
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "pca:8,whiten+random:6+lda:5+gib:beta=3+svm+zt+calibrate",
+        "isomap:5+laplacian:4,weights=heat+distance+t+calibrate",
+        "fuse(ubm:8,cepstra=10+augment:speeds=1+ivector:12+wccn+lnorm+plda+as:20|gmm+t)",
+        [decomposition.FactorAnalysis(3, max_iter=20, tol=10), "cosine+calibrate"],
+    ],
+)
+def test_a_loaded_system_gives_the_ratio_that_the_study_gave(study, audio, tmp_path, system):
+    loaded = TrainedSystem.load(study.train(system).save(tmp_path / "system"))
+    speaker = Speaker.load(loaded.enrol(audio("sim018-0-0")).save(tmp_path / "speaker"))
+    tests = ["sim018-1-0", "sim018-2-1", "sim020-0-0", "sim022-1-1"]
+    verdicts = [loaded.verify(speaker, audio(test)) for test in tests]
+    expected = [given_by(study, system, "sim018-0-0", test) for test in tests]
+    assert not all(verdict.at_bound for verdict in verdicts)
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected, atol=2e-3)
+
+
+def test_an_enrolment_of_two_recordings_has_its_own_calibration_in_both(voices):
+    roles = np.where(voices.segments["session"].str.endswith("-0"), "enrol", "test")
+    segments = voices.segments.assign(
+        role=voices.segments["role"].where(voices.segments["role"] == "background", roles)
+    )
+    study = Study(replace(voices, segments=segments), components=16)
+    trained = study.train("distance")
+    assert trained.calibrator.sizes == (1, 2, 3)
+    speaker, table = trained.enrol(*voices.sounds[108:110]), study.score("distance+calibrate").table()
+    table = table[table["model"] == "sim018"][:10]
+    verdicts = [
+        trained.verify(speaker, voices.sounds[segments["segment"].tolist().index(name)]) for name in table["test"]
+    ]
+    np.testing.assert_allclose([verdict.llr for verdict in verdicts], table["score"], atol=2e-3)
+    assert "simulated" in repr(verdicts[0])
+
+
+def test_joint_models_never_meet_their_own_recording_sessions(voices):
+    fold = voices.development()[0]
+    split = with_joint_models(fold, voices.segments, voices.segments["segment"].to_numpy(str))
+    assert {len(model) for model in split.models} == {1, 2, 3, 5}
+    sessions, speakers = voices.segments["session"].to_numpy(), voices.segments["speaker"].to_numpy()
+    for model, test, target in zip(
+        split.trials.model_rows, split.tests[split.trials.test_rows], split.trials.target, strict=True
+    ):
+        assert sessions[test] not in sessions[list(split.models[model])]
+        assert set(speakers[list(split.models[model])] == speakers[test]) == {target}
+
+
+def test_the_commands_work_across_processes(study, voice_files, audio, tmp_path):
+    def here(*words):
+        return CliRunner().invoke(main, list(map(str, words)))
+
+    system, speaker = tmp_path / "system.npz", tmp_path / "speaker.npz"
+    assert "18 speakers" in here("train", voice_files, "--components", 16, "--system", SYSTEM, "--out", system).output
+    assert here("enrol", system, audio("sim018-0-0"), "--out", speaker).exit_code == 0
+    words = ["verify", system, speaker, audio("sim020-1-0"), tmp_path / "missing.wav", "--json"]
+    other = subprocess.run([sys.executable, "-m", "spkbench", *words], capture_output=True, text=True)
+    assert other.returncode == 1 and "missing.wav" in other.stderr and "Traceback" not in other.stderr
+    answer = json.loads(other.stdout)
+    assert answer["llr"] == pytest.approx(given_by(study, SYSTEM, "sim018-0-0", "sim020-1-0"), abs=2e-3)
+    assert answer["conditions"]["speakers"] == {"f": 9, "m": 9}
+
+    assert here("embed", system, audio("sim018-0-0"), "--out", tmp_path / "v.npz").exit_code == 0
+    row = study.experiments()[0].table["segment"].tolist().index("sim018-0-0")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "v.npz")["vectors"][0], study.vectors("nap:3")[0].values[row], atol=1e-5
+    )
+    assert "8 speakers" in here("recalibrate", system, voice_files, "--out", tmp_path / "local.npz").output
+    before = system.read_bytes()
+    assert "exists" in here("enrol", system, audio("sim018-0-0"), "--out", system).output
+    assert system.read_bytes() == before
+
+
+def telephone(samples):
+    spectrum, hertz = np.fft.rfft(samples), np.fft.rfftfreq(len(samples), 1 / 16000)
+    return np.fft.irfft(spectrum * (hertz > 300) * (hertz < 3400))
+
+
+@pytest.mark.parametrize(
+    ("change", "rate", "reason"),
+    [
+        (lambda samples: soxr.resample(samples, 2, 1), 8000, "8,000 Hz, and the system listens at 16,000 Hz"),
+        (telephone, 16000, "highest frequencies"),
+        (lambda samples: samples[:44000], 16000, "s of speech; calibration covers"),
+        (lambda samples: np.tile(samples, 3), 16000, "s of speech; calibration covers"),
+    ],
+)
+def test_audio_outside_the_conditions_gets_only_a_raw_score(trained, audio, altered, change, rate, reason):
+    for enrolment, test in [(audio("sim018-0-0"), altered(change, rate)), (altered(change, rate), audio("sim018-0-0"))]:
+        verdict = trained.verify(trained.enrol(enrolment), test)
+        assert verdict.llr is None and np.isfinite(verdict.score)
+        assert "uncalibrated" in repr(verdict) and reason in repr(verdict)
+
+
+def test_a_higher_rate_is_brought_down_to_the_systems(trained, audio, altered):
+    speaker = trained.enrol(audio("sim020-0-0"))
+    resampled = trained.verify(speaker, altered(lambda samples: soxr.resample(samples, 16000, 44100), 44100))
+    assert resampled.calibrated and resampled.score == pytest.approx(
+        trained.verify(speaker, audio("sim018-1-0")).score, abs=0.1
+    )
+
+
+def test_trials_that_would_mislead_are_refused_or_uncalibrated(study, trained, audio, altered):
+    speaker = trained.enrol(audio("sim018-0-0"))
+    assert "trained on" in trained.verify(speaker, audio("sim000-0-0")).departures[0]
+    for attempt, message in [
+        (lambda: trained.verify(speaker, altered(lambda samples: samples[:20000])), "at least 2.0 s"),
+        (lambda: trained.verify(speaker, altered(np.zeros_like)), "altered.wav.* silence"),
+        (lambda: trained.verify(speaker, audio("sim018-0-0")), "same audio"),
+        (lambda: trained.enrol(audio("sim018-0-0"), audio("sim018-0-0")), "same audio"),
+        (lambda: study.train("ubm:8+cosine").verify(speaker, audio("sim018-1-0")), "another system"),
+        (lambda: study.train("isomap:3,transductive+svm"), "transductive"),
+        (
+            lambda: trained.recalibrated(simulate(background_speakers=4, evaluation_speakers=4, segment_seconds=5)),
+            "trained on 8",
+        ),
+    ]:
+        with pytest.raises(InputError, match=message):
+            attempt()
+
+
+def test_recalibration_fits_the_new_population_and_keeps_enrolments(trained):
+    population = simulate(seed=5, background_speakers=6, evaluation_speakers=6, segment_seconds=2.5)
+    local, speaker = trained.recalibrated(population), trained.enrol(population.sounds[0].__class__(9, 0, 0, 0, 2.8))
+    test = population.sounds[0].__class__(9, 0, 1, 0, 2.8)
+    before, after = trained.verify(speaker, test), local.verify(speaker, test)
+    assert (before.calibrated, after.calibrated, after.score) == (False, True, before.score)
+    np.testing.assert_allclose(np.exp(after.bounds), [1 / 13, 2 * 15 + 1])
+
+
+@pytest.mark.parametrize(
+    ("system", "message"),
+    [([decomposition.KernelPCA(3, kernel="rbf", gamma=5), "cosine"], "KernelPCA"), ("gmm+z", "gmm with z")],
+)
+def test_a_stage_that_is_not_arrays_is_refused_by_name_and_leaves_no_file(study, tmp_path, system, message):
+    with pytest.raises(InputError, match=message):
+        study.train(system).save(tmp_path / "system.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_that_are_not_a_whole_system_are_refused(trained, audio, tmp_path):
+    path = trained.save(tmp_path / "system.npz")
+    whole, arrays = path.read_bytes(), dict(np.load(path))
+
+    def with_header(old, new):
+        np.savez(path, **arrays | {"header": np.frombuffer(arrays["header"].tobytes().replace(old, new), np.uint8)})
+
+    for harm, message in [
+        (lambda: path.write_bytes(whole[: len(whole) // 2]), "damaged"),
+        (lambda: path.write_bytes(whole[:20000] + bytes(8) + whole[20008:]), "damaged"),
+        (lambda: with_header(b'"Cosine"', b'"os.system"'), "damaged"),
+        (lambda: with_header(b'"format_version": 1', b'"format_version": 2'), "Upgrade"),
+        (lambda: trained.enrol(audio("sim018-0-0")).save(path, overwrite=True), "holds a Speaker"),
+    ]:
+        harm()
+        with pytest.raises(InputError, match=message):
+            TrainedSystem.load(path)
+
+
+def test_files_of_format_1_still_open_and_give_their_answer():
+    """These files are never made again. If this fails, users' saved systems have changed meaning."""
+    system, speaker = TrainedSystem.load(STORED / "system.npz"), Speaker.load(STORED / "speaker.npz")
+    expected = json.loads((STORED / "answer.json").read_text())
+    for enrolled in (speaker, system.enrol(STORED / "enrolment.flac")):
+        verdict = system.verify(enrolled, STORED / "test.flac")
+        assert (verdict.llr, verdict.score) == pytest.approx((expected["llr"], expected["score"]), abs=0.02)
+    assert str(system.conditions) == expected["conditions"]
