@@ -1,0 +1,202 @@
+"""A replication as tables and figures."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from spkbench.analysis.table import Table, marked, with_interval
+from spkbench.claims.designs import BASELINE, DESIGNS, Scale
+from spkbench.claims.outcome import Outcome
+from spkbench.claims.published import published
+from spkbench.claims.replication import CLAIMS, COMPARISONS, Replication
+from spkbench.claims.rules import Evidence, Finding
+from spkbench.errors import InputError
+from spkbench.figures import colour_of, det_figure
+from spkbench.figures.intervals import Span, interval_figure
+from spkbench.figures.kept_information import kept_information_figure
+from spkbench.metrics import min_dcf
+from spkbench.results import Result
+
+_POINTS = "in points of EER, with the paired 95 % interval"
+
+
+def rules_figure() -> go.Figure:
+    """Made-up intervals that show each verdict of each kind of claim, for a margin of one point."""
+    cases = {
+        "Beats": ((-np.inf, 0), [(-1.9, -0.5), (-1.5, 0.5), (0.3, 1.5)]),
+        "No loss": ((-np.inf, 1), [(-0.4, 0.7), (0.2, 1.8), (1.3, 2.4)]),
+        "Equal": ((-1, 1), [(-0.6, 0.5), (-1.6, 1.4), (-2.4, -1.3)]),
+    }
+    spans = [
+        Span(f"{kind}: {Evidence('', 0, low, high, *region).verdict}", (low + high) / 2, low, high, region=region)
+        for kind, (region, intervals) in cases.items()
+        for low, high in intervals
+    ]
+    return interval_figure(
+        spans, "How an interval becomes a verdict", ["made-up examples"], "Difference in EER, in margins"
+    )
+
+
+def plan(papers: Replication) -> Table:
+    """Each experiment's sizes in its paper and here."""
+    rows, notes = [], []
+    for experiment, make in DESIGNS.items():
+        theirs, ours = make(Scale(), Scale().components), papers.design(experiment)
+        sizes = [f"{design.components}, {2 * design.cepstra}" for design in (theirs, ours)]
+        systems = ["\n".join(design.systems.values()) for design in (theirs, ours)]
+        rows.append(
+            {"Experiment": ours.title, "Paper's C, D": sizes[0], "Paper's systems": systems[0]}
+            | {"C, D here": sizes[1], "Systems here": systems[1]}
+        )
+        notes += [f"{ours.title}: {note}" for note in ours.notes]
+    trials = papers.study.corpus.evaluation().trials
+    counts = f"{trials.target.sum():,} target and {(~trials.target).sum():,} non-target evaluation trials."
+    title = marked(f"The experiments on {papers.study.corpus.name}", papers.marks)
+    return Table(title, rows, [counts, *notes, *papers.study.corpus.notes])
+
+
+def experiment(papers: Replication, name: str) -> Iterator[Any]:
+    """The paper's DET figure redrawn on this corpus, and its printed figures beside ours."""
+    outcome, printed = papers.outcome(name), published().loc[name]
+    if outcome.results:
+        title = f"{outcome.design.title}, repeated here" + " in the telephone band" * papers.study.acoustics.telephone
+        yield det_figure(list(outcome.results.values()), band=len(outcome.results) < 3, title=title)
+    rows = []
+    for method in outcome.design.systems:
+        theirs, ours = printed.loc[method], outcome.results.get(method)
+        costed = not np.isnan(theirs["dcf_times_100"])
+        rows.append(
+            {
+                "Method": _named(method, ours),
+                "Paper's length": f"{theirs['dimension']:,}",
+                "Paper's EER %": f"{theirs['eer_percent']:.{2 if costed else 1}f}",
+                "Paper's DCF × 100": f"{theirs['dcf_times_100']:.2f}" * costed,
+                **_measures(ours, " here"),
+                "DCF × 100 here": f"{100 * min_dcf(ours.roc, normalised=False):.2f}" if ours and costed else "",
+            }
+        )
+    source = f"Published: {printed['source'].iloc[0]}; {printed['trials'].iloc[0]} trials."
+    title = marked(f"{outcome.design.title}: published and measured", papers.marks)
+    yield Table(title, rows, [source, *outcome.design.notes, *_refusals(outcome)])
+
+
+def verdict(papers: Replication, claim: str) -> Table:
+    finding = papers.finding(claim)
+    rows = [
+        {"Measured": each.subject, "Value (95 % interval)": _value(each), "The claim needs": _region(each)}
+        | {"Reading": each.verdict.value}
+        for each in finding.evidence
+    ]
+    unit = [f"Differences are {_POINTS}."] * (claim in COMPARISONS and bool(rows))
+    title = marked(f"Verdict on “{finding.claim}”: {finding.verdict}", [*papers.marks, *finding.marks])
+    return Table(title, rows, [*finding.obstacles, *unit, *finding.notes])
+
+
+def controls(papers: Replication, name: str) -> Iterator[Any]:
+    """The paper's method against the controls that it lacks."""
+    outcome = papers.outcome(name, controls=True)
+    design, rows, spans = outcome.design, [], []
+    for method, result in outcome.results.items():
+        if difference := outcome.difference(method, BASELINE):
+            value, low, high = (100 * each for each in difference)
+            spans.append(
+                Span(_named(method, result), value, low, high, colour_of(result.system), method in design.controls)
+            )
+        if method == design.proposed or method in design.controls:
+            row = {"Method": _named(method, result), "System": result.system, **_measures(result)}
+            if difference := outcome.difference(method, design.proposed):
+                reading = "better" if difference.high < 0 else "worse" if difference.low > 0 else "no clear difference"
+                row[f"Less {design.proposed}'s"] = with_interval((100 * each for each in difference), "+.2f")
+                row["The control is"] = reading
+            rows.append(row)
+    if spans:
+        title = "The paper's methods (filled) and the controls (hollow)"
+        yield interval_figure(spans, title, papers.marks, "EER less the baseline's, in points, with 95 % interval")
+    title = marked(f"{design.title}: controls", papers.marks)
+    yield Table(title, rows, [f"Differences are {_POINTS}.", *_refusals(outcome)])
+
+
+def information(papers: Replication) -> Any:
+    try:
+        kept = papers.information
+    except InputError as error:
+        return str(error)
+    band = np.quantile(kept.draws, [0.025, 0.975], axis=0)
+    return kept_information_figure(kept.fitted, kept.held_out, band, papers.scale.of(80), papers.marks)
+
+
+def verdicts(papers: Replication) -> Table:
+    """All six claims, on the audio as it is and in the telephone band."""
+    bands = {"": papers}
+    if not papers.study.acoustics.telephone:
+        bands[", telephone band"] = papers.telephone
+    rows, notes = [], []
+    for claim, wording in CLAIMS.items():
+        row = {"Claim": marked(wording, papers.finding(claim).marks)}
+        for band, replication in bands.items():
+            finding = replication.finding(claim)
+            row |= {f"Verdict{band}": finding.verdict.value, f"Evidence{band}": _evidence(finding)}
+            notes += [*finding.obstacles, *finding.notes]
+        rows.append(row)
+    rule = f"Differences are {_POINTS}. The margin is {100 * papers.margin:g} % of the baseline's EER."
+    title = marked(f"Verdicts on {papers.study.corpus.name}", papers.marks)
+    return Table(title, rows, list(dict.fromkeys([rule, *notes, *papers.study.corpus.notes])))
+
+
+def bands(papers: Replication) -> Table:
+    """Every published system on the audio as it is and in the telephone band."""
+    rows, printed = [], published()["eer_percent"]
+    for name in DESIGNS:
+        given, narrow = papers.outcome(name), papers.telephone.outcome(name)
+        for method in given.design.systems:
+            rows.append(
+                {
+                    "Experiment": given.design.title * (method == BASELINE),
+                    "Method": _named(method, given.results.get(method)),
+                    "Paper's EER %": str(printed[name, method]),
+                    "EER % here": _measures(given.results.get(method))["EER %"],
+                    "In the telephone band": _measures(narrow.results.get(method))["EER %"],
+                }
+            )
+    return Table(marked("With and without the telephone band", papers.marks), rows, ["With 95 % intervals."])
+
+
+def key_figures(papers: Replication) -> dict[str, tuple[float, float]]:
+    """Each published system's EER, with the tolerance that another processor's rounding calls for."""
+    return {
+        f"{papers.design(name).title}, {_named(method, result)}: EER (%)": (100 * result.eer, 1.0)
+        for name in DESIGNS
+        for method, result in papers.outcome(name).results.items()
+    }
+
+
+def _named(method: str, result: Result | None) -> str:
+    return marked(method, ["transductive"] * bool(result and result.transductive))
+
+
+def _measures(result: Result | None, where: str = "") -> dict[str, str]:
+    if result is None:
+        return {f"Length{where}": "", f"EER %{where}": "cannot run"}
+    eer = with_interval(100 * each for each in (result.eer, *result.eer_interval))
+    return {f"Length{where}": f"{result.dimension:,}", f"EER %{where}": eer}
+
+
+def _refusals(outcome: Outcome) -> list[str]:
+    return [f"Cannot run {reason}" for reason in outcome.refused.values()]
+
+
+def _value(evidence: Evidence) -> str:
+    return with_interval((evidence.value, evidence.low, evidence.high), ".1f" if evidence.above > 0 else "+.2f")
+
+
+def _region(evidence: Evidence) -> str:
+    bounds = {"above": evidence.above, "below": evidence.below}
+    return " and ".join(f"{side} {round(bound, 2):g}" for side, bound in bounds.items() if np.isfinite(bound))
+
+
+def _evidence(finding: Finding) -> str:
+    lines = [f"{each.subject}: {_value(each)}" for each in finding.evidence]
+    needs = dict.fromkeys(f"Needs: {_region(each)}" for each in finding.evidence)
+    return "\n".join([*lines, *needs]) or "see below"

@@ -1,0 +1,65 @@
+"""What one of the papers' experiments gave."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import inf
+
+from spkbench.claims.designs import BASELINE, Design
+from spkbench.claims.rules import Evidence, Finding
+from spkbench.errors import InputError
+from spkbench.results import Comparison, Difference, Result
+from spkbench.results.summary import cautions
+from spkbench.study import Study
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """That the EER of `first` less that of `second` lies between two bounds, which count margins."""
+
+    first: str
+    second: str
+    above: float = -inf
+    below: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    design: Design
+    results: Mapping[str, Result]  # by the design's names
+    refused: Mapping[str, str]  # the systems that this corpus cannot support, and why
+
+    def extended(self, study: Study, systems: Mapping[str, str]) -> "Outcome":
+        """With these systems too, scored under the design's UBM."""
+        study = study.variant(components=self.design.components, cepstra=self.design.cepstra)
+        results, refused = dict(self.results), dict(self.refused)
+        for name, system in systems.items():
+            try:
+                results[name] = study.score(system)
+            except InputError as error:
+                refused[name] = str(error)
+        return Outcome(self.design, results, refused)
+
+    def difference(self, first: str, second: str) -> Difference | None:
+        if first == second or not {first, second} <= self.results.keys():
+            return None
+        return Comparison([self.results[first], self.results[second]]).difference(0, 1)
+
+    def judge(self, claim: str, bounds: tuple[Bounds, ...], margin: float) -> Finding:
+        """`margin` is a share of the baseline's EER. The evidence is in points of EER."""
+        needed = dict.fromkeys([BASELINE, *(name for each in bounds for name in (each.first, each.second))])
+        obstacles = tuple(dict.fromkeys(self.refused[name] for name in needed if name in self.refused))
+        if BASELINE in self.refused:
+            return Finding(claim, (), obstacles[:1])
+        points = 100 * margin * self.results[BASELINE].eer
+        evidence = tuple(
+            Evidence(
+                f"{each.first} − {each.second}",
+                *(100 * value for value in difference),
+                *(bound * points if abs(bound) < inf else bound for bound in (each.above, each.below)),
+            )
+            for each in bounds
+            if (difference := self.difference(each.first, each.second))
+        )
+        used = [self.results[name] for name in needed if name in self.results]
+        marks = ("transductive",) * any(result.transductive for result in used)
+        return Finding(claim, evidence, obstacles, (*self.design.notes, *cautions(Comparison(used))), marks)

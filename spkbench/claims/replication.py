@@ -1,0 +1,113 @@
+"""Both papers' experiments on one corpus, and the verdicts on their claims."""
+
+from dataclasses import replace
+from functools import cached_property
+from math import ceil
+
+from spkbench.claims.designs import BASELINE, BOTTLENECK_CEPSTRA, DESIGNS, Design, Scale
+from spkbench.claims.information import KeptInformation, kept_information
+from spkbench.claims.outcome import Bounds, Outcome
+from spkbench.claims.rules import Evidence, Finding
+from spkbench.errors import InputError, check_choice, check_number
+from spkbench.study import Study
+
+CLAIMS = {
+    "isomap": "Isomap reduces fourfold with no loss",
+    "laplacian": "Laplacian eigenmaps beat PCA",
+    "supervised": "LDA and GIB beat the baseline and PCA",
+    "equal": "GIB equals LDA",
+    "small": "PCA falls behind when small",
+    "information": "80 directions keep most of the information",
+}
+# The experiment that decides each claim about error rates, and what it must show.
+COMPARISONS = {
+    "isomap": ("isomap", (Bounds("Isomap", BASELINE, below=1),)),
+    "laplacian": ("laplacian", (Bounds("Laplacian", "PCA"),)),
+    "supervised": ("best", tuple(Bounds(first, second) for second in (BASELINE, "PCA") for first in ("LDA", "GIB"))),
+    "equal": ("best", (Bounds("GIB", "LDA", above=-1, below=1),)),
+    "small": ("small", (Bounds("LDA", "PCA"), Bounds("GIB", "PCA"))),
+}
+SIMULATED_SCALE = Scale(components=32, cepstra=13)
+_WELL_ABOVE = 1.5  # with a rank nearer than this, the first directions hold most of the information by mere counting
+
+
+class Replication:
+    """At the papers' own sizes, or smaller ones on simulated voices; `components` and `cepstra` override either.
+
+    `margin` is the share of the baseline's EER within which two systems count as equal. Nothing is chosen here: every
+    setting is the papers', so the evaluation trials only report.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        *,
+        components: int | None = None,
+        cepstra: int | None = None,
+        k: int = 12,
+        margin: float = 0.2,
+    ) -> None:
+        check_number("margin", margin, 0, 1)
+        if not study.corpus.sounds:
+            raise InputError("The papers' experiments start from audio, and this study has imported vectors.")
+        given = {"components": components, "cepstra": cepstra, "k": k}
+        usual = SIMULATED_SCALE if study.corpus.simulated else Scale()
+        self.scale = replace(usual, **{name: value for name, value in given.items() if value is not None})
+        self.study = study.variant(components=self.scale.components, cepstra=BOTTLENECK_CEPSTRA)
+        self.margin = margin
+        self.marks = ["simulated"] * study.corpus.simulated + ["telephone band"] * study.acoustics.telephone
+        self.marks += ["not the papers' sizes"] * (self.scale != Scale())
+        self._outcomes: dict[tuple[str, bool], Outcome] = {}
+
+    @cached_property
+    def telephone(self) -> "Replication":
+        """The same experiments on what a telephone line would carry of the audio."""
+        return Replication(self.study.variant(telephone=True), **vars(self.scale), margin=self.margin)
+
+    @cached_property
+    def rank(self) -> int:
+        """The most directions that the background speakers' means can span."""
+        self.study.experiments()  # segments that prove unusable can lower it
+        segments = self.study.corpus.segments.iloc[self.study.corpus.rows("background")]
+        return max(int((segments["speaker"].value_counts() > 1).sum()) - 1, 1)
+
+    def design(self, experiment: str) -> Design:
+        check_choice("experiment", experiment, DESIGNS)
+        return DESIGNS[experiment](self.scale, self.rank)
+
+    def outcome(self, experiment: str, *, controls: bool = False) -> Outcome:
+        if (experiment, controls) not in self._outcomes:
+            known = self.outcome(experiment) if controls else Outcome(self.design(experiment), {}, {})
+            systems = known.design.controls if controls else known.design.systems
+            self._outcomes[experiment, controls] = known.extended(self.study, systems)
+        return self._outcomes[experiment, controls]
+
+    @cached_property
+    def information(self) -> KeptInformation:
+        return kept_information(self.study)
+
+    def finding(self, claim: str) -> Finding:
+        check_choice("claim", claim, CLAIMS)
+        if claim in COMPARISONS:
+            experiment, bounds = COMPARISONS[claim]
+            return self.outcome(experiment).judge(CLAIMS[claim], bounds, self.margin)
+        try:
+            return judge_information(self.information, self.scale.of(80))
+        except InputError as error:
+            return Finding(CLAIMS[claim], (), (str(error),))
+
+
+def judge_information(information: KeptInformation, directions: int) -> Finding:
+    claim, needed = CLAIMS["information"], ceil(_WELL_ABOVE * directions)
+    if information.rank < needed:
+        obstacle = (
+            f"A block has only {information.rank} directions, so {directions} would keep most or all of the "
+            f"information whatever the data. Deciding takes a rank of {needed}, which needs {needed + 1} background "
+            "speakers with several segments."
+        )
+        return Finding(claim, (), (obstacle,))
+    if not information.held_out.max() > 0:
+        return Finding(claim, (), ("No number of directions tells anything of unseen speakers.",))
+    value, low, high = (100 * share for share in information.share(directions))
+    subject = f"Share (%) in {directions} of {information.rank} directions"
+    return Finding(claim, (Evidence(subject, value, low, high, above=50),))

@@ -1,0 +1,55 @@
+"""From 95 % intervals to verdicts. An interval that is not a number, or that touches a bound, decides nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from math import inf
+
+
+class Verdict(StrEnum):
+    HOLDS = "holds"
+    FAILS = "fails"
+    CANNOT_TELL = "cannot tell"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A measured value with its interval, and the region in which a claim says that it lies."""
+
+    subject: str
+    value: float
+    low: float
+    high: float
+    above: float = -inf
+    below: float = inf
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.above < self.low and self.high < self.below:
+            return Verdict.HOLDS
+        if self.high < self.above or self.below < self.low:
+            return Verdict.FAILS
+        return Verdict.CANNOT_TELL
+
+
+def together(verdicts: Iterable[Verdict]) -> Verdict:
+    """Of a claim with several parts: one that fails sinks it, and it holds only if all do."""
+    found = set(verdicts)
+    if Verdict.FAILS in found:
+        return Verdict.FAILS
+    return Verdict.HOLDS if found == {Verdict.HOLDS} else Verdict.CANNOT_TELL
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A claim on one corpus. `obstacles` say why a part of it could not be measured or cannot be decided."""
+
+    claim: str
+    evidence: tuple[Evidence, ...]
+    obstacles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    marks: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return together([*(each.verdict for each in self.evidence), *(Verdict.CANNOT_TELL for _ in self.obstacles)])
