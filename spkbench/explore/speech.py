@@ -1,0 +1,114 @@
+"""Explorers of the front end. The notebook "Supervectors" uses them."""
+
+from dataclasses import replace
+
+import numpy as np
+from ipywidgets import Dropdown
+
+from spkbench.analysis.speech import Excerpt, example_speakers, feature_names
+from spkbench.errors import InputError
+from spkbench.explore.audio import Clip, clip_of
+from spkbench.explore.explorer import Explorer, choice, slider, switch
+from spkbench.explore.memo import Memo
+from spkbench.figures.panels import Spec
+from spkbench.figures.speech import cepstra_figure, envelope_figure, sound_figure, warping_figure
+from spkbench.frontend import FRAMES_PER_SECOND
+from spkbench.study import Study
+
+_SECONDS = 4
+_SHOWN = slice(0, _SECONDS * FRAMES_PER_SECOND)
+
+
+class Examples:
+    """A few background speakers of a study, to look at and listen to."""
+
+    def __init__(self, study: Study, count: int = 12) -> None:
+        if not study.corpus.sounds:
+            raise InputError("This study has imported vectors, so it has no audio, frames or mixtures to show.")
+        study.experiments()  # once the audio has been read, the corpus's rows are final
+        self.study = study
+        self.rows = example_speakers(study.corpus, count)
+        self.features = feature_names(study.acoustics.cepstra)
+        self.marks = ["simulated"] * study.corpus.simulated
+
+    def speaker_choice(self) -> Dropdown:
+        return choice("Speaker", next(iter(self.rows)), list(self.rows))
+
+    def feature_choice(self, label: str, value: int) -> Dropdown:
+        return choice(label, value, {name: column for column, name in enumerate(self.features)})
+
+
+class SoundExplorer(Explorer):
+    def __init__(self, study: Study) -> None:
+        self.examples = Examples(study)
+        telephone = switch("Telephone band", study.acoustics.telephone)
+        super().__init__("A recording", speaker=self.examples.speaker_choice(), telephone=telephone)
+        self.arrange(self.controls, [self.add_panel("clip", self._clip)], [self.add_panel("sound", self._sound)])
+
+    def _clip(self, speaker: str) -> Clip:
+        return clip_of(self.examples.study.corpus, self.examples.rows[speaker][0], _SECONDS)
+
+    def _sound(self, speaker: str, telephone: bool) -> Spec:
+        study = self.examples.study
+        frontend = replace(study.acoustics, telephone=telephone).frontend(study.corpus.rate)
+        excerpt = Excerpt.of(study.corpus, self.examples.rows[speaker][0], frontend)
+        return sound_figure(excerpt, _SHOWN, self.examples.marks)
+
+
+class CepstrumExplorer(Explorer):
+    def __init__(self, study: Study) -> None:
+        self.examples = examples = Examples(study)
+        self._excerpt = Memo(lambda speaker: Excerpt.of(study.corpus, examples.rows[speaker][0], study.frontend))
+        speaker = examples.speaker_choice()
+        loudest = int(self._excerpt(speaker.value).analysis.levels[_SHOWN].argmax())
+        super().__init__(
+            "Cepstra",
+            speaker=speaker,
+            seconds=slider("Time (s)", loudest / FRAMES_PER_SECOND, (np.arange(20 * _SECONDS) / 20).tolist(), ".2f"),
+            cepstra=slider("Cepstra", study.frontend.cepstra, range(1, study.frontend.mel_cepstrum.filters + 1)),
+        )
+        self.arrange(self.controls, [self.add_panel("frame", self._frame)], [self.add_panel("frames", self._frames)])
+
+    def _place(self, speaker: str, seconds: float) -> int:
+        return min(round(seconds * FRAMES_PER_SECOND), len(self._excerpt(speaker).analysis.levels) - 1)
+
+    def _frame(self, speaker: str, seconds: float, cepstra: int) -> Spec:
+        frame = self._place(speaker, seconds)
+        return envelope_figure(self._excerpt(speaker).envelope(frame, cepstra), cepstra, frame, self.examples.marks)
+
+    def _frames(self, speaker: str, seconds: float) -> Spec:
+        cepstra = self._excerpt(speaker).analysis.cepstra[_SHOWN]
+        return cepstra_figure(cepstra, self.examples.features, self._place(speaker, seconds), self.examples.marks)
+
+
+class WarpingExplorer(Explorer):
+    def __init__(self, study: Study) -> None:
+        self.examples = Examples(study)
+        self._excerpts = Memo(self._analysed)
+        methods = {"Warping": "warp", "Mean and variance": "mvn", "None": "none"}
+        super().__init__(
+            "Feature warping",
+            speaker=self.examples.speaker_choice(),
+            feature=self.examples.feature_choice("Feature", 0),
+            normalisation=choice("Method", study.acoustics.normalisation, methods),
+        )
+        self.arrange(self.controls, [self.add_panel("histograms", self._histograms)])
+
+    def _analysed(self, speaker: str, normalisation: str) -> dict[str, Excerpt]:
+        corpus, frontend = (
+            self.examples.study.corpus,
+            replace(self.examples.study.frontend, normalisation=normalisation),
+        )
+        rows = self.examples.rows[speaker][:3]
+        return {corpus.segments["segment"][row]: Excerpt.of(corpus, row, frontend) for row in rows}
+
+    def _histograms(self, speaker: str, feature: int, normalisation: str) -> Spec:
+        analyses = {name: excerpt.analysis for name, excerpt in self._excerpts(speaker, normalisation).items()}
+        values = {
+            name: (each.cepstra[each.speech, feature], each.frames[:, feature])
+            for name, each in analyses.items()
+            if len(each.frames)
+        }
+        if not values:
+            raise InputError(f"The recordings of {speaker} start with a minute without speech. Choose another speaker.")
+        return warping_figure(values, self.examples.features[feature], self.examples.marks)
