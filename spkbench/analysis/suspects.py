@@ -1,0 +1,167 @@
+"""The segments, trials and speakers that a system gets most wrong, which is where wrong labels gather."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spkbench.analysis.audit import Audit
+from spkbench.analysis.table import Table
+from spkbench.errors import check_choice
+
+KINDS = {
+    "labels": "Segments that fit their label worst",
+    "misses": "Lowest target trials, one for each speaker",
+    "false alarms": "Highest non-target trials, one for each pair of speakers",
+    "speakers": "Speakers with the most errors",
+}
+_SCALE = "Likeness is 0 for a typical pair of different speakers, and 1 for a typical pair of the same speaker."
+
+
+@dataclass(frozen=True)
+class Case:
+    facts: dict[str, str]
+    recordings: list[tuple[str, int]]  # why to listen, and the row of the corpus
+
+
+class Suspects:
+    """Each list is a data frame, worst first. Segments are rows of the corpus, and speakers index `audit.speakers`."""
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit = audit
+        trials, speaker_of = audit.result.trials, audit.speaker_of
+        self._trials = pd.DataFrame(
+            {
+                "model": audit.model_rows,
+                "test": audit.test_rows,
+                "model_speaker": speaker_of[audit.model_rows],
+                "test_speaker": speaker_of[audit.test_rows],
+                "single": np.array([len(rows) == 1 for rows in audit.models])[trials.model_rows],
+                "target": trials.target,
+                "likeness": audit.likeness,
+                "wrong": audit.wrong,
+            }
+        )
+
+    @cached_property
+    def _sides(self) -> pd.DataFrame:
+        """Every trial as each side sees it: a `row` of a `speaker`, against a `partner` of the speaker `other`."""
+        names = ["row", "speaker", "partner", "other"]
+        test, model = ["test", "test_speaker"], ["model", "model_speaker"]
+        seen = [
+            self._trials.rename(columns=dict(zip(order, names, strict=True))) for order in (test + model, model + test)
+        ]
+        return pd.concat([seen[0].assign(single=True), seen[1]], ignore_index=True)
+
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        """A segment's median likeness to its `own` speaker, and to the `rival` speaker that it is most like."""
+        sides = self._sides[self._sides["single"]]
+        own = sides[sides["target"]].groupby("row")["likeness"].median().rename("own")
+        found = pd.concat([own, _closest(sides, "row")], axis=1)
+        # A side without trials is taken to be typical.
+        found["doubt"] = found["rival_likeness"].fillna(0) - found["own"].fillna(1)
+        return found.sort_values("doubt", ascending=False, kind="stable").reset_index()
+
+    @cached_property
+    def misses(self) -> pd.DataFrame:
+        return self._trials[self._trials["target"]].sort_values("likeness").drop_duplicates("test_speaker")
+
+    @cached_property
+    def false_alarms(self) -> pd.DataFrame:
+        trials = self._trials[~self._trials["target"]].sort_values("likeness", ascending=False)
+        pairs = pd.DataFrame(np.sort(trials[["model_speaker", "test_speaker"]].to_numpy(), axis=1))
+        return trials[~pairs.duplicated().to_numpy()]
+
+    @cached_property
+    def speakers(self) -> pd.DataFrame:
+        rates = self._sides.groupby(["speaker", "target"])["wrong"].mean().unstack()
+        found = rates.rename(columns={True: "misses", False: "false_alarms"}).join(_closest(self._sides, "speaker"))
+        found["errors"] = rates.sum(axis=1)
+        return found.sort_values("errors", ascending=False, kind="stable").reset_index()
+
+    def listed(self, kind: str) -> pd.DataFrame:
+        check_choice("kind", kind, KINDS)
+        return getattr(self, kind.replace(" ", "_"))
+
+    def case(self, kind: str, rank: int) -> Case:
+        """The entry at `rank`, from 1, in words and with the recordings that would settle it."""
+        entry = next(self.listed(kind).iloc[[rank - 1]].itertuples())
+        return {"labels": self._label_case, "speakers": self._speaker_case}.get(kind, self._trial_case)(entry)
+
+    def table(self, kind: str, count: int = 8) -> Table:
+        ranks = range(1, min(count, len(self.listed(kind))) + 1)
+        rows = [{"Rank": str(rank), **self.case(kind, rank).facts} for rank in ranks]
+        notes = [_SCALE]
+        if kind == "labels":
+            examined, total = len(self.labels), len(self.audit.corpus.segments)
+            doubted = np.count_nonzero(self.labels["doubt"] > 0)
+            notes.append(
+                f"These trials examine {examined:,} of the corpus's {total:,} segments. More like another speaker than "
+                f"their own: {doubted:,}."
+            )
+        return Table(self.audit.titled(KINDS[kind]), rows, notes)
+
+    def _label_case(self, entry: Any) -> Case:
+        sides = self._sides[self._sides["row"] == entry.row]
+        facts = {
+            "Segment": self._segment(entry.row),
+            "Labelled": self._speaker(self.audit.speaker_of[entry.row]),
+            "Likeness to them": _number(entry.own),
+            "Closest other speaker": self._speaker(entry.rival),
+            "Likeness to the other": _number(entry.rival_likeness),
+        }
+        recordings = [("In question", entry.row)]
+        # A typical partner, since the least alike may be the one that is mislabelled.
+        groups = {"Its label": sides[sides["target"]], "Closest other speaker": sides[sides["other"] == entry.rival]}
+        for why, group in groups.items():
+            if len(group):
+                recordings.append((why, int(group.sort_values("likeness")["partner"].iloc[len(group) // 2])))
+        return Case(facts, recordings)
+
+    def _trial_case(self, entry: Any) -> Case:
+        speakers = dict.fromkeys(map(self._speaker, (entry.model_speaker, entry.test_speaker)))
+        facts = {
+            "Speaker" if entry.target else "Speakers": " and ".join(speakers),
+            "Enrolment": self._segment(entry.model) + " and others" * (not entry.single),
+            "Test": self._segment(entry.test),
+            "Likeness": _number(entry.likeness),
+            "At the EER threshold": "wrong" if entry.wrong else "right",
+        }
+        return Case(facts, [("Enrolment", entry.model), ("Test", entry.test)])
+
+    def _speaker_case(self, entry: Any) -> Case:
+        sides = self._sides[self._sides["speaker"] == entry.speaker].sort_values("likeness")
+        facts = {
+            "Speaker": self._speaker(entry.speaker),
+            "Misses %": _number(100 * entry.misses, ".1f"),
+            "False alarms %": _number(100 * entry.false_alarms, ".1f"),
+            "Closest other speaker": self._speaker(entry.rival),
+            "Likeness to the other": _number(entry.rival_likeness),
+        }
+        pairs = {
+            "Their least alike pair": sides[sides["target"]].head(1),
+            "Most alike pair with the other": sides[sides["other"] == entry.rival].tail(1),
+        }
+        return Case(
+            facts, [(why, int(row)) for why, pair in pairs.items() for row in pair[["row", "partner"]].to_numpy().flat]
+        )
+
+    def _segment(self, row: int) -> str:
+        return self.audit.corpus.segments["segment"].iloc[row]
+
+    def _speaker(self, number: float) -> str:
+        return "" if np.isnan(number) else self.audit.speakers[int(number)]
+
+
+def _closest(sides: pd.DataFrame, key: str) -> pd.DataFrame:
+    """For each value of `key`, the other speaker with the highest median likeness."""
+    medians = sides[~sides["target"]].groupby([key, "other"])["likeness"].median().reset_index()
+    best = medians.sort_values("likeness").drop_duplicates(key, keep="last").set_index(key)
+    return best.rename(columns={"other": "rival", "likeness": "rival_likeness"})
+
+
+def _number(value: float, form: str = ".2f") -> str:
+    return "no trials" if np.isnan(value) else f"{value:{form}}"

@@ -1,0 +1,71 @@
+"""Listen to the worst cases. The notebook "Your own data" uses this."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import ipywidgets as widgets
+
+from spkbench.analysis.audit import Audit
+from spkbench.analysis.suspects import KINDS, Suspects
+from spkbench.analysis.table import Table
+from spkbench.errors import InputError
+from spkbench.explore.audio import Clip, clip_of
+from spkbench.explore.explorer import Explorer, slider
+from spkbench.figures.corpus import labels_figure
+from spkbench.figures.panels import Spec
+from spkbench.study import Study
+
+
+@dataclass(frozen=True)
+class Hearing:
+    facts: Table
+    clips: list[Clip]
+
+    def _repr_html_(self) -> str:
+        return self.facts._repr_html_() + "".join(clip._repr_html_() for clip in self.clips)
+
+
+class ListeningExplorer(Explorer):
+    """Steps through one list of `Suspects`. The list of labels has a map too, on which a click chooses a segment."""
+
+    def __init__(self, suspects: Suspects, kind: str) -> None:
+        self.suspects, self.kind = suspects, kind
+        rank = widgets.BoundedIntText(
+            1, min=1, max=len(suspects.listed(kind)), description="Rank", layout={"width": "190px"}
+        )
+        seconds = slider("Seconds", 4, [8, 15, 30, 60])
+        seconds.disabled = not suspects.audit.corpus.sounds
+        super().__init__(KINDS[kind], rank=rank, seconds=seconds)
+        rows = [self.controls, [self.add_panel("hearing", self._hearing)]]
+        if kind == "labels":
+            chart = self.add_panel("map", self._map)
+            chart.on_click = self._choose
+            rows.insert(0, [chart])
+        self.arrange(*rows)
+
+    def _choose(self, rank: int) -> None:
+        self.set(rank=int(rank))
+
+    def _map(self, rank: int) -> Spec:
+        labels, audit = self.suspects.labels, self.suspects.audit
+        names = audit.corpus.segments["segment"].iloc[labels["row"]].tolist()
+        own, rival = labels["own"].fillna(1).to_numpy(), labels["rival_likeness"].fillna(0).to_numpy()
+        return labels_figure(own, rival, names, rank, audit.result.marks)
+
+    def _hearing(self, rank: int, seconds: float) -> Hearing:
+        case, corpus = self.suspects.case(self.kind, rank), self.suspects.audit.corpus
+        if not corpus.sounds:
+            names = [f"{why}: {corpus.segments['segment'].iloc[row]}" for why, row in case.recordings]
+            return Hearing(Table(f"Rank {rank}", [case.facts], ["Imported vectors have no audio to hear.", *names]), [])
+        clips = [(why, clip_of(corpus, row, seconds)) for why, row in case.recordings]
+        captioned = [replace(clip, caption=f"{why}: {clip.caption}") for why, clip in clips]
+        return Hearing(Table(f"Rank {rank}", [case.facts]), captioned)
+
+
+def background_labels(study: Study, system: Any) -> list[Any]:
+    """The most doubtful labels on the development trials and their explorer, or why there are none."""
+    try:
+        suspects = Suspects(Audit(study, system, "development"))
+    except InputError as error:
+        return [f"The background's labels cannot be examined. {error}"]
+    return [suspects.table("labels", 5), ListeningExplorer(suspects, "labels")]

@@ -1,0 +1,61 @@
+"""A corpus's segments: how many there are, and how well they fit their labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from spkbench.corpus import Corpus
+from spkbench.figures.panels import GROUP_COLOURS, Spec, dots, line, panel
+from spkbench.figures.style import INK, plain
+from spkbench.figures.subplots import axis, on_axes
+
+_MOST_POINTS = 5000
+
+
+def corpus_figure(corpus: Corpus) -> go.Figure:
+    """The segments of each speaker, and their durations where those are known."""
+    segments, traces = corpus.segments, []
+    timed = segments["seconds"].notna().any()
+    edges = np.linspace(0, 1.1 * segments["seconds"].max() if timed else 1, 31)
+    for (role, own), colour in zip(segments.groupby("role"), GROUP_COLOURS, strict=False):
+        bars = {"type": "bar", "name": str(role).capitalize(), "legendgroup": role, "marker": {"color": colour}}
+        sizes = own["speaker"].value_counts().value_counts()
+        traces.append(bars | {"x": sizes.index.to_numpy(), "y": sizes.to_numpy(), "width": 0.8})
+        if timed:
+            counts = np.histogram(own["seconds"], edges)[0]
+            traces.append(on_axes(2, bars | {"x": (edges[1:] + edges[:-1]) / 2, "y": counts, "showlegend": False}))
+    most = int(segments["speaker"].value_counts().max())
+    x = {"title": "Segments of a speaker", "domain": [0, 0.44 if timed else 1], "range": [0, most + 1]}
+    figure = panel(
+        traces,
+        "Speakers and segments",
+        ["simulated"] * corpus.simulated,
+        x | {"dtick": 1 if most < 12 else None},
+        "Speakers",
+        (900 if timed else 480, 330),
+        barmode="stack",
+        showlegend=True,
+        xaxis2=axis("Duration of a segment (s)", domain=[0.56, 1], range=[0, edges[-1]]),
+        yaxis2=axis("Segments", anchor="x2"),
+    )
+    return go.Figure(figure)
+
+
+def labels_figure(own: np.ndarray, rival: np.ndarray, names: Sequence[str], rank: int, marks: Sequence[str]) -> Spec:
+    """Segments (N,), the most doubtful first, with the one at `rank` ringed. A point's `customdata` is its rank.
+
+    Of very many, the most doubtful are all drawn and the rest thinned.
+    """
+    places = np.arange(len(own))
+    places = places[(places < _MOST_POINTS // 2) | (places % (2 * len(own) // _MOST_POINTS + 1) == 0)]
+    doubtful = rival[places] > own[places]
+    groups = {"Most like its own speaker": places[~doubtful], "More like another": places[doubtful]}
+    ends = [min(own.min(), rival.min()), rival.max() + 0.1]
+    traces = [line(ends, ends, "", "#999999", width=1, showlegend=False, hoverinfo="skip")]
+    for (name, chosen), colour in zip(groups.items(), GROUP_COLOURS, strict=False):
+        hover = {"customdata": (chosen + 1).tolist(), "text": [plain(names[p]) for p in chosen], "hoverinfo": "text"}
+        traces.append(dots(own[chosen], rival[chosen], name, colour, opacity=0.7) | hover)
+    traces.append(dots(own[[rank - 1]], rival[[rank - 1]], "Chosen", INK, 17, "circle-open", hoverinfo="skip"))
+    x, y = "Likeness to the speaker on its label", "Likeness to the closest other speaker"
+    return panel(traces, "Each segment against its label", marks, x, y, (760, 450))

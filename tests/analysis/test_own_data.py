@@ -1,0 +1,166 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+from spkbench import InputError, Study
+from spkbench.analysis.audit import Audit
+from spkbench.analysis.breakdown import Breakdown
+from spkbench.analysis.overview import CorpusCheck, compared, save_report
+from spkbench.analysis.suspects import KINDS, Suspects
+from spkbench.corpus.synthesis import RATE, speak
+from spkbench.explore.listening import ListeningExplorer, background_labels
+from spkbench.figures.corpus import corpus_figure
+from spkbench.metrics import Roc
+
+PLANTED = "<b>x-3.wav"
+
+
+@pytest.fixture(scope="module")
+def recordings(tmp_path_factory):
+    """Simulated voices as files of three lengths. One file of the speaker "<b>x" is really of s14."""
+    folder, rows = tmp_path_factory.mktemp("recordings"), []
+    takes = [(voice, session, voice) for voice, session in itertools.product(range(24), range(3))]
+    for label, session, voice in [*takes, (12, 3, 14)]:
+        speaker = "<b>x" if label == 12 else f"s{label}"
+        path = f"{speaker}-{session}.wav"
+        soundfile.write(folder / path, speak(0, voice, session, 0, (6.0, 9.0, 12.0)[session - 1]), RATE)
+        rows.append((path, speaker, session, "fm"[label % 2], "evaluation" if label >= 12 else "background"))
+    pd.DataFrame(rows, columns=["path", "speaker", "session", "sex", "role"]).to_csv(folder / "list.csv", index=False)
+    return Study(folder / "list.csv", components=32)
+
+
+@pytest.fixture(scope="module")
+def suspects(recordings):
+    return Suspects(Audit(recordings))
+
+
+def vectors(folder, voices=None, speakers=24, columns=("speaker", "session", "sex", "role"), roles=None):
+    """Four embeddings for each label, of the voice of the same number unless `voices` maps (label, take) to another."""
+    random, rows, values = np.random.default_rng(0), [], []
+    centres = random.normal(size=(100, 60))
+    for label, take in itertools.product(range(speakers), range(4)):
+        values.append(centres[(voices or {}).get((label, take), label)] + random.normal(0, 0.9, 60))
+        role = "background" if label >= speakers // 2 else (roles or ["evaluation"] * 4)[take]
+        rows.append((f"s{label}-{take}", f"s{label}", take, "fm"[label % 2], role))
+    table = pd.DataFrame(rows, columns=["path", "speaker", "session", "sex", "role"])
+    table[["path", *columns]].to_csv(folder / "labels.csv", index=False)
+    np.savez(folder / "vectors.npz", ids=table["path"].to_numpy(str), vectors=np.array(values))
+    return Study(folder / "vectors.npz", labels=folder / "labels.csv")
+
+
+def test_a_planted_wrong_label_comes_first_with_its_true_speaker(suspects):
+    facts = suspects.case("labels", 1).facts
+    assert (facts["Segment"], facts["Labelled"], facts["Closest other speaker"]) == (PLANTED, "<b>x", "s14")
+    assert PLANTED in suspects.case("misses", 1).facts.values()
+    assert PLANTED in suspects.case("false alarms", 1).facts.values()
+
+
+def test_the_suspect_is_heard_beside_both_speakers(suspects):
+    explorer = ListeningExplorer(suspects, "labels").wait()
+    doubted, labelled, rival = explorer.panels["hearing"].content.clips
+    planted, _ = soundfile.read(suspects.audit.corpus.settings["source"].replace("list.csv", PLANTED))
+    assert doubted.samples == pytest.approx(planted[: 4 * RATE])
+    assert labelled.caption.endswith("speaker <b>x")
+    assert rival.caption.endswith("speaker s14")
+    assert len(explorer.set(seconds=8).wait().panels["hearing"].content.clips[0].samples) == 8 * RATE
+
+
+def test_a_click_on_the_map_chooses_that_segment(suspects):
+    explorer = ListeningExplorer(suspects, "labels").wait()
+    sound = explorer.panels["map"].content["data"][1]
+    explorer.panels["map"].on_click(sound["customdata"][-1])
+    ring = explorer.wait().panels["map"].content["data"][-1]
+    assert (ring["x"][0], ring["y"][0]) == (sound["x"][-1], sound["y"][-1])
+    assert sound["text"][-1] in explorer.panels["hearing"].content.clips[0].caption
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_list_follows_its_rank_and_keeps_names_as_text(suspects, kind):
+    explorer = ListeningExplorer(suspects, kind).wait()
+    first = explorer.panels["hearing"].content
+    page = first._repr_html_() + suspects.table(kind, 12)._repr_html_()
+    assert "&lt;b&gt;x" in page
+    assert "<b>x" not in page
+    last = explorer.set(rank=len(suspects.listed(kind))).wait().panels["hearing"].content
+    assert last.facts.rows != first.facts.rows
+    assert len(last.clips) >= 2
+
+
+def test_groups_are_the_trials_that_their_names_say(recordings, suspects):
+    breakdown, segments = Breakdown(suspects.audit), recordings.corpus.segments.set_index("segment")
+    trials = suspects.audit.result.table()
+    model, test = (segments.loc[trials[side]].reset_index() for side in ("model", "test"))
+    shorter = np.minimum(model["seconds"], test["seconds"])
+    expected = {"All trials": shorter > 0, "Female": test["sex"] == "f", "Male": test["sex"] == "m"}
+    expected |= {f"Shorter side {seconds} s": shorter == seconds for seconds in (6, 9, 12)}
+    drawn = {trace.name: trace.x[0] for trace in breakdown.figure().data}
+    assert list(drawn) == list(expected)
+    for name, mask in expected.items():
+        assert drawn[name] == pytest.approx(100 * Roc.from_scores(trials["score"][mask], trials["target"][mask]).eer)
+    whole = breakdown.table().rows[0]
+    assert float(whole["Misses %"]) == pytest.approx(drawn["All trials"], abs=3)
+    assert "rough" in breakdown.table().notes[-1]
+
+
+def test_the_check_counts_the_corpus_and_the_report_is_saved(recordings, tmp_path, monkeypatch):
+    assert "37 segments, 12 speakers" in CorpusCheck(recordings.corpus)._repr_html_()
+    bars = [trace for trace in corpus_figure(recordings.corpus).data if trace.name == "Evaluation"]
+    assert (dict(zip(bars[0].x, bars[0].y, strict=True)), sum(bars[1].y)) == ({3: 11, 4: 1}, 37)
+    monkeypatch.chdir(tmp_path)
+    comparison = compared(recordings, "svm cosine")
+    assert [result.system for result in comparison] == ["svm", "cosine"]
+    assert "Nothing is saved" in save_report(comparison, Study().corpus, None)
+    assert not list(tmp_path.iterdir())
+    said = save_report(comparison, recordings.corpus, None)
+    assert str(next(tmp_path.rglob("report.html"))) in said
+
+
+def test_clean_labels_raise_no_doubt(tmp_path):
+    assert Suspects(Audit(vectors(tmp_path), "cosine")).labels["doubt"].max() < 0
+
+
+def test_one_person_under_two_names_and_two_under_one(tmp_path):
+    voices = {(2, take): 4 for take in range(4)} | {(7, 0): 99, (7, 1): 99}
+    suspects = Suspects(Audit(vectors(tmp_path, voices), "cosine"))
+    assert set(suspects.case("false alarms", 1).facts["Speakers"].split(" and ")) == {"s2", "s4"}
+    assert suspects.case("misses", 1).facts["Speaker"] == "s7"
+    worst = suspects.table("speakers", 3).frame.set_index("Speaker")
+    assert worst.loc[["s2", "s4"], "Closest other speaker"].tolist() == ["s4", "s2"]
+    assert float(worst.loc["s7", "Misses %"]) > 50
+
+
+def test_a_wrong_label_in_the_background_is_found_on_the_development_trials(tmp_path):
+    table, explorer = background_labels(vectors(tmp_path, {(20, 1): 99}), "cosine")
+    assert table.rows[0]["Segment"] == "s20-1"
+    assert "development trials" in table.title
+    assert "no audio" in explorer.wait().panels["hearing"].content._repr_html_()
+
+
+def test_a_model_of_several_segments_blames_none_of_them(tmp_path):
+    study = vectors(tmp_path, {(3, 3): 5}, roles=["enrol", "enrol", "test", "test"])
+    suspects = Suspects(Audit(study, "cosine"))
+    assert len(suspects.labels) == 24
+    assert suspects.case("labels", 1).facts["Segment"] == "s3-3"
+    assert suspects.case("misses", 1).facts["Enrolment"].endswith("and others")
+
+
+def test_a_tiny_corpus_without_sex_sessions_or_durations(tmp_path):
+    study = vectors(tmp_path, speakers=4, columns=("speaker", "role"))
+    audit = Audit(study, "cosine")
+    table = Breakdown(audit).table()
+    assert table.frame["Trials"].tolist() == ["All trials", "Sex unknown"]
+    assert "no groups by duration: it is unknown" in table.notes[1]
+    assert len(corpus_figure(study.corpus).data) == 2
+    assert len(Suspects(audit).table("speakers").rows) == 2
+    assert "cannot be examined" in background_labels(study, "cosine")[0]
+
+
+def test_scores_no_better_than_chance_accuse_nobody(tmp_path):
+    study = vectors(
+        tmp_path, {(label, take): take for label in range(24) for take in range(4)}, columns=("speaker", "role")
+    )
+    with pytest.raises(InputError, match="no better than chance"):
+        Suspects(Audit(study, "cosine"))
