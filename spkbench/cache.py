@@ -5,10 +5,10 @@ that is killed, a second run on the same folder, or a damaged file therefore cos
 """
 
 import os
+import re
 import uuid
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,22 @@ from spkbench.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 
+_ENTRY = re.compile(r"[0-9a-f]{32,}\.npz")
+_PARTIAL = re.compile(rf"\.{_ENTRY.pattern}\.[0-9a-f]{{12}}\.partial")
+_FIRST_MEMBER, _FIRST_MEMBER_AT = b"_contents.npy", 30  # where a zip file names its first member
+
 
 def default_folder() -> Path:
     return Path(os.environ.get("SPKBENCH_CACHE") or platformdirs.user_cache_dir("spkbench"))
+
+
+def readable_size(count: float) -> str:
+    """Bytes in decimal units."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if count < 999.5 or unit == "TB":
+            break
+        count /= 1000
+    return f"{count:,.{int(count < 9.95 and unit != 'bytes')}f} {unit}"
 
 
 @contextmanager
@@ -47,6 +60,10 @@ class Cache:
     def path(self, kind: str, key: str) -> Path:
         return self.folder / kind / key[:2] / f"{key}.npz"
 
+    def holds(self, kind: str, key: str) -> bool:
+        """Whether there is an entry, which may yet prove damaged."""
+        return os.path.exists(self.path(kind, key))  # noqa: PTH110  (Path.exists raises on a folder it may not enter)
+
     def load(self, kind: str, key: str) -> Arrays | None:
         """The entry, or None if it is missing or damaged."""
         try:
@@ -54,15 +71,20 @@ class Cache:
                 arrays = {name: entry[name] for name in entry.files}
             # Array names have no checksum of their own.
             return arrays if str(arrays.pop("_contents")) == _contents(key, arrays) else None
-        except (OSError, EOFError, KeyError, ValueError, RuntimeError, SyntaxError, zipfile.BadZipFile):
+        except Exception:  # damage reaches the parsers of zip files and array headers, which raise almost anything
             return None
 
     def store(self, kind: str, key: str, arrays: Mapping[str, Any]) -> None:
         path = self.path(kind, key)
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(path) as partial, partial.open("wb") as file:
-                np.savez(file, allow_pickle=False, _contents=_contents(key, arrays), **arrays)
+            # Another run may finish the same entry or clear the cache, and take the unfinished file or its folder away.
+            with suppress(FileNotFoundError, FileExistsError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with atomic_write(path) as partial, partial.open("wb") as file:
+                    np.savez(file, allow_pickle=False, _contents=_contents(key, arrays), **arrays)
+                for name in os.listdir(path.parent):  # noqa: PTH208  (a folder has thousands of entries)
+                    if name.startswith(f".{path.name}") and _PARTIAL.fullmatch(name):  # left by a run that was killed
+                        (path.parent / name).unlink(missing_ok=True)
         except OSError as error:
             raise InputError(
                 f"Cannot write to the cache in {self.folder}: {error.strerror}. Free some space, or point "
@@ -76,6 +98,46 @@ class Cache:
             arrays = {name: np.asarray(value) for name, value in compute().items()}
             self.store(kind, key, arrays)
         return arrays
+
+    def usage(self) -> dict[str, tuple[int, int]]:
+        """The number of files and their bytes for each kind of entry, and for the "unfinished" files of killed runs."""
+        usage: dict[str, tuple[int, int]] = {}
+        for kind, _, size in self._files():
+            files, total = usage.get(kind, (0, 0))
+            usage[kind] = files + 1, total + size
+        return dict(sorted(usage.items()))
+
+    def clear(self, *kinds: str) -> tuple[int, int]:
+        """Deletes all entries or those of `kinds`, and unfinished files. Gives the number of files and their bytes."""
+        found = list(self._files())
+        held = sorted({kind for kind, _, _ in found})
+        if unknown := [kind for kind in kinds if kind not in held]:
+            raise InputError(
+                f"The cache in {self.folder} holds no {unknown[0]!r}. It holds {', '.join(held) or 'nothing'}."
+            )
+        doomed = {path: size for kind, path, size in found if not kinds or kind in (*kinds, "unfinished")}
+        for path in doomed:
+            path.unlink(missing_ok=True)
+        for folder in [*{path.parent for path in doomed}, *{path.parent.parent for path in doomed}]:
+            with suppress(OSError):  # it holds other files
+                folder.rmdir()
+        return len(doomed), sum(doomed.values())
+
+    def _files(self) -> Iterator[tuple[str, Path, int]]:
+        """Kind, path and bytes of the cache's own files, known by place, name and content. The folder may be shared."""
+        for path in self.folder.glob("*/[0-9a-f][0-9a-f]/*"):
+            if not path.name.lstrip(".").startswith(path.parent.name) or path.is_symlink() or not path.is_file():
+                continue
+            with suppress(OSError):
+                if _PARTIAL.fullmatch(path.name):
+                    yield "unfinished", path, path.stat().st_size
+                elif _ENTRY.fullmatch(path.name) and _begins_as_entry(path):
+                    yield path.parent.parent.name, path, path.stat().st_size
+
+
+def _begins_as_entry(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(_FIRST_MEMBER_AT + len(_FIRST_MEMBER))[_FIRST_MEMBER_AT:] == _FIRST_MEMBER
 
 
 def _contents(key: str, arrays: Mapping[str, Any]) -> str:

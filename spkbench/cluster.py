@@ -1,10 +1,208 @@
-"""Where parallel work runs."""
+"""Where parallel work runs: on threads, or on the workers of a Dask scheduler that share the file system."""
 
-from spkbench.errors import InputError
+import io
+import pickle
+import sys
+import uuid
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from spkbench.cache import Cache
+from spkbench.errors import InputError, InputWarning
+from spkbench.fingerprint import fingerprint
 from spkbench.parallel import Map, Threads
 
+CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 15  # before saying that there are no workers
+_TASKS_AHEAD = 4  # for each thread of the cluster
+_clients: dict[str, Any] = {}  # one for each address; Dask closes them at exit
 
-def choose_map(workers: int | Map | None, scheduler: str | None) -> Map | None:
-    if scheduler is not None:
-        raise InputError("This version cannot use a Dask scheduler.")
-    return Threads(workers) if isinstance(workers, int) else workers
+
+def choose_map(workers: int | Map | None, scheduler: Any) -> Map | None:
+    """`scheduler` is an address or a Dask `Client`. None leaves the choice to each call of `parallel_map`."""
+    if scheduler is None:
+        return Threads(workers) if isinstance(workers, int) else workers
+    if workers is not None:
+        raise InputError("Give either workers, for threads on this machine, or a scheduler, whose workers are its own.")
+    return Cluster(scheduler) if hasattr(scheduler, "submit") else Cluster.at(scheduler)
+
+
+def active_cluster() -> "Cluster | None":
+    """That of the Dask `Client` that is open in this process now, as in a notebook."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        client = sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+    return Cluster(client) if client.status == "running" and not client.asynchronous else None
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """A `Map` over Dask workers. The function travels once to each, and the scheduler repeats a lost worker's tasks."""
+
+    client: Any
+
+    @classmethod
+    def at(cls, address: str) -> "Cluster":
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('A scheduler needs Dask. Install it with: pip install "spkbench[cluster]"') from None
+        try:
+            if address not in _clients or _clients[address].status != "running":
+                _clients[address] = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {address!r}: {error}. Give the address that `dask scheduler` "
+                "printed, such as tcp://HOST:8786."
+            ) from error
+        return cls(_clients[address])
+
+    @property
+    def remote_threads(self) -> int:
+        return len(self._seats())
+
+    def _seats(self) -> list[str]:
+        """A worker's address for each of its threads, the workers taking turns."""
+        try:
+            threads = sorted(self.client.nthreads().items())
+        except (OSError, RuntimeError, AttributeError) as error:  # the last two from a client that has closed
+            raise _lost_scheduler() from error
+        return [address for _, address in sorted((turn, name) for name, count in threads for turn in range(count))]
+
+    def __call__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        if not items:
+            return
+        seats, job = self._seats(), uuid.uuid4().hex
+        # As a task's result, and unlike scattered data, the parcel can be made again when its worker dies.
+        parcel = self._submit(f"parcel-{job}", [], _Parcel, _pack(function), _code())
+        running: deque[Any] = deque()
+        try:
+            for number, item in enumerate(items):
+                if number and number % max(_TASKS_AHEAD * len(seats), 32) == 0:
+                    seats = self._seats()  # workers come and go
+                # Left alone, Dask would queue every task beside the parcel. An idle worker may still take this one.
+                seat = [seats[number % len(seats)]] if seats else []
+                running.append(self._submit(f"spkbench-{job}-{number}", seat, _Parcel.apply, parcel, _pack(item)))
+                while len(running) > max(_TASKS_AHEAD * len(seats), 32):
+                    yield self._answer(running.popleft())
+            while running:
+                yield self._answer(running.popleft())
+        finally:
+            for future in (*running, parcel):
+                future.release()
+
+    def _submit(self, key: str, seat: list[str], function: Callable[..., Any], *arguments: Any) -> Any:
+        if self.client.status != "running":
+            raise _lost_scheduler()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self.client.submit(
+                function, *arguments, key=key, workers=seat or None, allow_other_workers=bool(seat)
+            )
+
+    def _answer(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        warned = False
+        while not future.done():
+            with suppress(TimeoutError, CancelledError):
+                future.exception(PATIENCE_SECONDS)  # only waits
+            if not (future.done() or warned or self._seats()):
+                warnings.warn("The Dask scheduler has no workers. Waiting for one.", InputWarning, stacklevel=2)
+                warned = True
+        try:
+            return pickle.loads(future.result())
+        except KilledWorker as error:
+            raise InputError(
+                "The same task killed several Dask workers, most likely for lack of memory. Give each thread more "
+                "memory. Finished work is kept."
+            ) from error
+        except CancelledError as error:
+            raise _lost_scheduler() from error
+
+
+def _lost_scheduler() -> InputError:
+    return InputError("The Dask scheduler has gone. Start it and run again; finished work is kept.")
+
+
+@cache
+def _code() -> str:
+    """Stands for the code and the libraries between audio and scores."""
+    from spkbench.corpus.recording import Recording
+    from spkbench.system import System
+    from spkbench.workbench import Workbench
+
+    return fingerprint(Recording, Workbench, System)
+
+
+def _pack(value: object) -> tuple[bytes, set[Path]]:
+    """`value` in bytes, which Dask leaves alone, and the cache folders in it. A notebook's classes travel whole."""
+    import cloudpickle
+
+    folders, packed = set(), io.BytesIO()
+
+    class Packer(cloudpickle.Pickler):
+        def reducer_override(self, part: object) -> Any:
+            if isinstance(part, Cache):
+                folders.add(part.folder)
+            return super().reducer_override(part)
+
+    try:
+        Packer(packed).dump(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"This work cannot be sent to Dask workers: {error}. Keep open files, locks and widgets out of your stage."
+        ) from error
+    for folder in folders:
+        with suppress(OSError):  # the first write will say why
+            folder.mkdir(parents=True, exist_ok=True)
+    return packed.getvalue(), folders
+
+
+def _unpack(packed: tuple[bytes, set[Path]]) -> Any:
+    data, folders = packed
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(
+                f"A Dask worker cannot see the cache in {folder}. Point SPKBENCH_CACHE at a folder that has the same "
+                "path on every worker, as the audio must too."
+            )
+    try:
+        return pickle.loads(data)
+    except ImportError as error:
+        raise InputError(
+            f"A Dask worker cannot import {error.name}. Install it there, or define your stage in a notebook cell."
+        ) from error
+
+
+class _Parcel:
+    """A packed function, which each worker unpacks once."""
+
+    def __init__(self, packed: tuple[bytes, set[Path]], code: str) -> None:
+        self.packed, self.code = packed, code
+
+    def __reduce__(self) -> Any:
+        return _Parcel, (self.packed, self.code)
+
+    @cached_property
+    def function(self) -> Callable[[Any], Any]:
+        # Cache keys describe the caller's code, so other code must never store results under them.
+        if self.code != _code():
+            raise InputError(
+                "A Dask worker runs another version of spkbench, of Python or of a library than this process. Start "
+                "the workers again, from the same environment."
+            )
+        return _unpack(self.packed)
+
+    def apply(self, item: tuple[bytes, set[Path]]) -> bytes:
+        return _pack(self.function(_unpack(item)))[0]

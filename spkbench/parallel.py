@@ -1,7 +1,7 @@
 """The one `map` that all parallel work goes through, and its progress reports.
 
 Code calls `parallel_map`. Whoever starts the work chooses where it runs with `using`, and who hears of its progress
-with `reporting`; by default these are a thread per core and a progress bar.
+with `reporting`; by default these are a thread per core, or the workers of an open Dask client, and a progress bar.
 """
 
 import os
@@ -142,13 +142,23 @@ def tracked(items: Iterable[Item], total: int, label: str | None) -> Iterator[It
         yield item
 
 
+def current_map() -> Map:
+    from spkbench.cluster import active_cluster
+
+    return _map.get() or active_cluster() or Threads(available_cores())
+
+
+def remote_threads() -> int:
+    """How many tasks can run at once in other processes; 0 if the work stays in this one."""
+    return getattr(current_map(), "remote_threads", 0)
+
+
 def parallel_map(
     function: Callable[[Item], Answer], items: Iterable[Item], label: str | None = None
 ) -> Iterator[Answer]:
     """`function` of each item, in order. Both may be sent to another machine: keep them small and picklable."""
     tasks = list(items)
-    mapper = _map.get() or Threads(available_cores())
-    return tracked(mapper(partial(_run_task, function), tasks), len(tasks), label)
+    return tracked(current_map()(partial(_run_task, function), tasks), len(tasks), label)
 
 
 def spans(count: int, size: int) -> list[slice]:

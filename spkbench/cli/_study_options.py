@@ -23,6 +23,7 @@ _OPTIONS = (
     corpus_options,
     click.option("--folds", default=4, show_default=True, help="Folds of background speakers for development trials."),
     click.option("--workers", type=int, metavar="N", help="Threads to use. [default: all cores]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's workers, not on threads."),
 )
 _NO_EFFECT_ON_SCORES = ("workers", "scheduler", "out")
 

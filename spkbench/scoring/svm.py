@@ -53,7 +53,7 @@ class SVM(ProductScorer):
             targets = data.values[part].astype(np.float64)
             products = targets @ impostors.T / scale
             tasks = [products[task] for task in spans(len(products), _MODELS_IN_A_TASK)]
-            nearest = np.vstack(list(parallel_map(partial(_project_onto_hull, gram), tasks, "SVMs"))) @ impostors
+            nearest = np.vstack(list(parallel_map(partial(project_onto_hull, gram), tasks, "SVMs"))) @ impostors
             targets -= nearest
             targets *= 2 / np.maximum(squared_lengths(targets), 2 * scale / self.cost)[:, None]
             models[part] = with_columns(targets, -1 - np.einsum("ml,ml->m", targets, nearest))
@@ -67,7 +67,7 @@ def evenly_spaced(count: int, most: int) -> slice | np.ndarray:
     return slice(None) if count <= most else np.linspace(0, count - 1, most).round().astype(int)
 
 
-def _project_onto_hull(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
+def project_onto_hull(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
     """(M, N) convex weights of the hull point nearest to each target, from its `products` (M, N) with the impostors."""
     return np.array([_nearest_weights(gram, np.ascontiguousarray(row)) for row in products])
 

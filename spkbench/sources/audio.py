@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from spkbench import budget
 from spkbench.cache import Arrays, Cache, resident
 from spkbench.fingerprint import fingerprint
 from spkbench.frontend import FrontEnd
@@ -39,6 +40,10 @@ class AudioSource:
     components: int
     seed: int
 
+    def __getstate__(self) -> dict[str, object]:
+        """A worker reads the statistics from the cache."""
+        return {name: value for name, value in vars(self).items() if name != "statistics"}
+
     @cached_property
     def key(self) -> str:
         """Stands for everything between a segment's samples and its statistics."""
@@ -63,11 +68,15 @@ class AudioSource:
     @cached_property
     def statistics(self) -> SegmentStatistics:
         """Of all the segments."""
-        ubm, order = self.ubm, np.argsort(self.digests)
-        counts = np.empty((len(order), ubm.components), np.float32)
-        first = np.empty((len(order), *ubm.means.shape), np.float32)
+        order = np.argsort(self.digests)
         batches = [order[span] for span in spans(len(order), _SEGMENTS_IN_A_TASK)]
         tasks = [(fingerprint(self.key, self.digests[rows]), [self.segments[row] for row in rows]) for rows in batches]
+        missing = sum(len(segments) for key, segments in tasks if not self.cache.holds("statistics", key))
+        needed = 4 * missing * self.components * (self.frontend.dimension + 1)
+        budget.check_disk(self.cache, f"The statistics of {missing:,} segments", needed)
+        ubm = self.ubm
+        counts = np.empty((len(order), ubm.components), np.float32)
+        first = np.empty((len(order), *ubm.means.shape), np.float32)
         answers = parallel_map(partial(_cached_statistics, self.cache, ubm), tasks, "Frames to statistics")
         for rows, answer in zip(batches, answers, strict=True):
             counts[rows], first[rows] = answer["counts"], answer["first"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkbench import budget
 from spkbench.cache import Arrays, Cache
 from spkbench.corpus import Sound
 from spkbench.errors import InputError
@@ -14,6 +15,7 @@ from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
 from spkbench.parallel import parallel_map, spans
 
 LEAST_SPEECH_SECONDS = 0.3
+_SPEECH_SHARE = 0.5  # of a recording, as in one side of a call; read speech has more
 
 
 class UnusableAudio(InputError):
@@ -64,6 +66,17 @@ class CachedFrames:
 def cached_frames(cache: Cache, frontend: FrontEnd, sounds: Sequence[Sound]) -> list[CachedFrames]:
     code = frontend_key(frontend)
     return [CachedFrames(cache, frontend, sound, fingerprint(code, sound.key)) for sound in sounds]
+
+
+def check_room(cache: Cache, segments: Sequence[CachedFrames], seconds: np.ndarray, components: int) -> None:
+    """Refuses to decode segments of these lengths (N,) if their frames and statistics cannot fit the disk."""
+    if not segments:
+        return
+    sizes = 4 * segments[0].frontend.dimension * (seconds * FRAMES_PER_SECOND * _SPEECH_SHARE + components)
+    if sizes.sum() > budget.free_space(cache):  # only then is it worth looking for each
+        missing = np.array([not cache.holds("frames", segment.key) for segment in segments])
+        what = f"The frames and statistics of {seconds[missing].sum() / 3600:,.1f} hours of audio"
+        budget.check_disk(cache, what, sizes[missing].sum())
 
 
 @dataclass(frozen=True, eq=False)
