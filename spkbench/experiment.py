@@ -65,16 +65,17 @@ class Experiment:
 
     def scores(self, chain: Chain) -> tuple[np.ndarray, int | None]:
         """(n,) scores of the trials, and the length of the vectors that were scored."""
-        assert chain.backend is not None
-        backend, stages, trials = chain.backend, chain.stages_from(self.source.gives), self.trials
-
-        def compute() -> Arrays:
-            data = self.source.data("frames", self.groups) if chain.takes_frames else self._vectors(stages)
-            return {"scores": self.score(data, backend), "dimension": np.array(getattr(data, "dimension", 0))}
-
-        pairs = self.model_rows[trials.model_rows], self.test_rows[trials.test_rows]
-        entry = self._cache.get("scores", fingerprint(self._key, stages, backend, Experiment.score, pairs), compute)
+        entry = self._cache.get("scores", self.score_key(chain), lambda: self.compute_scores(chain))
         return entry["scores"], int(entry["dimension"]) or None
+
+    def score_key(self, chain: Chain) -> str:
+        pairs = self.model_rows[self.trials.model_rows], self.test_rows[self.trials.test_rows]
+        return fingerprint(self._key, chain.stages_from(self.source.gives), chain.backend, Experiment.score, pairs)
+
+    def compute_scores(self, chain: Chain) -> Arrays:
+        assert chain.backend is not None
+        data = self.source.data("frames", self.groups) if chain.takes_frames else self.vectors(chain)
+        return {"scores": self.score(data, chain.backend), "dimension": np.array(getattr(data, "dimension", 0))}
 
     def score(self, data: Any, backend: Backend) -> np.ndarray:
         """(n,) scores from any vectors (R, L), such as a slice of cached ones. Nothing is stored."""

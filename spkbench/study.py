@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spkbench import budget
 from spkbench.cache import Cache
 from spkbench.calibrating import Calibrator, enrolment_sizes
 from spkbench.cluster import choose_map
@@ -22,6 +23,7 @@ from spkbench.parallel import Map, using
 from spkbench.reduce import Outline, Vectors
 from spkbench.results import Comparison, Result
 from spkbench.sources import AudioSource
+from spkbench.sweep import score_ahead
 from spkbench.system import Chain, System
 from spkbench.vectorfiles import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
 from spkbench.workbench import TRIAL_SETS, Acoustics, Workbench
@@ -165,6 +167,9 @@ class Study:
                 try:
                     outlines = self._bench.outlines(self._acoustics_of(chain), trial_set)
                     ends.append([chain.plan(self._bench.gives, outline) for outline in outlines])
+                    with self.running():
+                        for outline, split in zip(outlines, self._bench.splits(trial_set), strict=True):
+                            budget.check_chain(chain, self._bench.gives, outline, len(split.trials))
                 except InputError as error:
                     raise InputError(f"{system.name}{place}: {error}") from None
         return [min(end, key=lambda outline: sum(outline.widths or ())) for end in ends[: len(system.chains)]]
@@ -210,6 +215,7 @@ class Study:
             self.check("svm" if self._bench.imported is None else "cosine", on)
             self.experiments(on)  # segments that prove unusable can lower the largest G
         runnable = [self._runnable(system, on) for system in systems or self.default_systems(on)]
+        self._score_ahead(runnable, on)
         results = [self.score(system, on) for system in runnable]
         settings = {**self.settings, "trial_set": on, "systems": [system.name for system in runnable]}
         return Comparison(results, settings, self.corpus.notes, self.corpus.left_out)
@@ -265,8 +271,15 @@ class Study:
         self.check(system, on)
         return system
 
+    def _score_ahead(self, systems: Sequence[System], on: str) -> None:
+        chains = [(system.name, chain) for system in systems for chain in system.chains]
+        jobs = ((name, each, chain) for name, chain in chains for each in self.experiments(on, chain))
+        with self.running():
+            score_ahead(self.cache, jobs)
+
     def _raw_scores(self, system: System, on: str) -> tuple[list[np.ndarray], int | None]:
         """(trials, chains) for each experiment, and the total length of the vectors."""
+        self._score_ahead([system], on)
         experiments = [self.experiments(on, chain) for chain in system.chains]
         with _blaming(system):
             answers = [

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from spkbench import budget
 from spkbench.cache import Cache
 from spkbench.calibrating import with_joint_models
 from spkbench.corpus import Corpus, Split
@@ -19,7 +20,7 @@ from spkbench.reduce.reducer import Extent
 from spkbench.sources import AudioSource, Source, VectorSource
 from spkbench.sources.augmented import Copies, with_copies
 from spkbench.sources.imported import row_digests
-from spkbench.sources.recordings import cached_frames, survey
+from spkbench.sources.recordings import cached_frames, check_room, survey
 from spkbench.system import Augment
 
 TRIAL_SETS = ("evaluation", "development")
@@ -124,6 +125,8 @@ class Workbench:
     def _audio(self, acoustics: Acoustics) -> AudioSource:
         frontend = acoustics.frontend(self.corpus.rate)
         segments = cached_frames(self.cache, frontend, self.corpus.sounds)
+        budget.check_statistics(len(segments), acoustics.components, frontend.dimension)
+        check_room(self.cache, segments, self.corpus.segments["seconds"].to_numpy(), acoustics.components)
         found = survey(self.cache, segments)
         rows = self._screen(found.faults, found.digests)
         return AudioSource(
