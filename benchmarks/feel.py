@@ -59,7 +59,7 @@ def main(corpus: str, components: int) -> None:
         study = Study(corpus, components=components)
         bottleneck = BottleneckExplorer(study).wait()
         groups = {"curves": (["curve", "sizes", "eigenvalues", "projection"], 100), "DET": (["det"], 1000)}
-        rows = timed(bottleneck, "beta", [2, 3, 5, 8, 12, 25, 100], groups)
+        rows = timed(bottleneck, "beta", [2, 3, 5, 8, 12, 30, 100], groups)
         rows += timed(bottleneck, "G", others(bottleneck, "G", 5, 128), groups)
 
         manifolds = ManifoldExplorer(study, scorer="distance+zt").wait()

@@ -26,7 +26,13 @@ def slider(label: str, value: float, values: Iterable[float], form: str = "g") -
 def choice(label: str, value: Any, options: Iterable[Any] | Mapping[str, Any]) -> widgets.Dropdown:
     """Among `options`, or among the values of a mapping from their labels."""
     listed = list(options.items() if isinstance(options, Mapping) else options)
-    return widgets.Dropdown(description=label, options=listed, value=value, layout={"width": "230px"})
+    return widgets.Dropdown(
+        description=label,
+        options=listed,
+        value=value,
+        layout={"width": "auto", "margin": "2px 10px"},
+        style={"description_width": "initial"},
+    )
 
 
 def switch(label: str, value: bool = False) -> widgets.Checkbox:

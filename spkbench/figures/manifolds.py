@@ -87,7 +87,7 @@ def spectrum_figure(eigenvalues: np.ndarray, method: str, G: int, marks: Sequenc
         line(numbers, eigenvalues, "dropped", colour, width=1),
         dots(numbers[:G], eigenvalues[:G], "kept", colour, 5),
     ]
-    y: Spec = {"title": "Eigenvalue (variance)", "type": "log", "dtick": "D2"}
+    y: Spec = {"title": "Eigenvalue (variance)", "type": "log", "dtick": "D2", "tickformat": "~g"}
     if method == "laplacian":
         y = {"title": "Eigenvalue (roughness)", "rangemode": "tozero"}
     return panel(traces, "Spectrum", marks, "Coordinate", y, _SMALL, shapes=[upright(G, f" G = {G}")], showlegend=False)

@@ -78,14 +78,11 @@ def edge_lines(coordinates: np.ndarray, edges: np.ndarray, opacity: float = 0.16
     """All `edges` (E, 2) between `coordinates` (N, 2 or 3) as one trace."""
     ends = np.full((len(edges), 3, coordinates.shape[1]), np.nan, np.float32)
     ends[:, :2] = coordinates[edges]
-    look = {"color": f"rgba(110,110,110,{opacity})", "width": 0.6 if coordinates.shape[1] == 2 else 1}
-    return _placed(ends.reshape(-1, ends.shape[2])) | {
-        "mode": "lines",
-        "name": "edges",
-        "line": look,
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+    look: Spec = {"line": {"color": f"rgba(110,110,110,{opacity})", "width": 0.6}}
+    if coordinates.shape[1] == 3:  # where a translucent colour would hide what lies behind it
+        look = {"line": {"color": "#6E6E6E", "width": 1}, "opacity": opacity}
+    quiet = {"mode": "lines", "name": "edges", "hoverinfo": "skip", "showlegend": False}
+    return _placed(ends.reshape(-1, ends.shape[2])) | look | quiet
 
 
 def _placed(coordinates: np.ndarray) -> Spec:
@@ -111,13 +108,17 @@ class SegmentDots:
 
     def traces(self, coordinates: np.ndarray) -> list[Spec]:
         """From the `coordinates` (R, 2 or 3) of all the table's rows."""
-        scale = 1 if coordinates.shape[1] == 2 else 0.6
+        marker = _flat_marker if coordinates.shape[1] == 2 else lambda look: look | {"size": 0.6 * look["size"]}
         return [
-            _placed(coordinates[rows])
-            | labels
-            | {"mode": "markers", "marker": look | {"size": scale * look["size"]}, "hoverinfo": "text"}
+            _placed(coordinates[rows]) | labels | {"mode": "markers", "marker": marker(look), "hoverinfo": "text"}
             for rows, look, labels in self._groups
         ]
+
+
+def _flat_marker(look: Spec) -> Spec:
+    """Plotly gives a click to any smaller marker beneath a large one, so a large one is a small one with a rim."""
+    rim = look["size"] - 6
+    return look | {"size": 6, "line": {"color": look["color"], "width": rim}} if rim > 0 else look
 
 
 def _described(segment: str, speaker: str, session: str, sex: str) -> str:
@@ -147,12 +148,11 @@ def _groups(table: pd.DataFrame, colour: str) -> list[tuple[str, Any, Spec]]:
             for session in sorted(set(tested["session"][tested["speaker"] == speaker]))[:3]
         ][: len(GROUP_COLOURS)]
     rest = ~np.any([np.zeros(len(table), bool), *(members for _, members, _ in named)], axis=0)
-    outline = {"color": "white", "width": 0.7}
     return [
         ("background", rest & table["background"], {"color": FAINT, "size": 4}),
         ("other tested", rest & ~table["background"], {"color": "#777777", "size": 5, "symbol": "circle-open"}),
         *(
-            (name, members, {"color": shade, "size": 9, "symbol": GROUP_SYMBOLS[shape], "line": outline})
+            (name, members, {"color": shade, "size": 9, "symbol": GROUP_SYMBOLS[shape]})
             for (name, members, shape), shade in zip(named, GROUP_COLOURS, strict=False)
         ),
     ]

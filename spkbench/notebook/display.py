@@ -17,6 +17,11 @@ from spkbench.notebook.pictures import picture_of
 from spkbench.notebook.running import PLOTLY_TYPE, WIDGET_TYPE
 from spkbench.results import Comparison, Result
 
+# A notebook that was saved live holds widgets that are gone. JupyterLab would put an error above each one's picture.
+_HIDE_LOST_WIDGETS = (
+    "<style>.jp-Notebook:has(.spk-shown) .jp-OutputArea-output.jupyter-widgets:not(:has(*)) { display: none }</style>"
+)
+
 
 def show(*things: Any) -> None:
     """Display figures, explorers, tables, comparisons, results, clips and sentences.
@@ -56,7 +61,7 @@ def table_html(table: pd.DataFrame) -> str:
 
 def _verbatim(markup: str) -> str:
     """Keeps Jupyter from reading a name with dollar signs as a formula."""
-    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore spk-shown">{_HIDE_LOST_WIDGETS}{markup}</div>'
 
 
 def _show_widget(widget: widgets.Widget) -> None:

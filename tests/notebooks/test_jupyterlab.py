@@ -109,4 +109,6 @@ def test_dragging_k_and_G_changes_the_plots(address):
 
         embedding.locator(".scatterlayer .point").last.click(force=True)
         page.wait_for_function("document.querySelector('.spk-panel-player audio')?.duration > 2")
+        speaker = embedding.locator(".legendtext").last.text_content()
+        expect(explorer.locator(".spk-panel-player")).to_contain_text(f"speaker {speaker}")
         browser.close()
