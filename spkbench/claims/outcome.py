@@ -8,7 +8,7 @@ from spkbench.claims.designs import BASELINE, Design
 from spkbench.claims.rules import Evidence, Finding
 from spkbench.errors import InputError
 from spkbench.results import Comparison, Difference, Result
-from spkbench.results.summary import cautions
+from spkbench.results.summary import FEW_SPEAKERS, cautions
 from spkbench.study import Study
 
 
@@ -61,5 +61,9 @@ class Outcome:
             if (difference := self.difference(each.first, each.second))
         )
         used = [self.results[name] for name in needed if name in self.results]
-        marks = ("transductive",) * any(result.transductive for result in used)
+        marks = ("transductive",) * any(result.transductive for result in used) + ("G capped",) * bool(
+            self.design.notes
+        )
+        if (speakers := len(used[0].units)) < FEW_SPEAKERS:
+            marks += (f"only {speakers} speakers",)
         return Finding(claim, evidence, obstacles, (*self.design.notes, *cautions(Comparison(used))), marks)

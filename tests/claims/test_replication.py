@@ -105,6 +105,7 @@ def test_what_a_corpus_cannot_support_is_undecided_with_its_reason():
     assert papers.finding("isomap").verdict is papers.finding("information").verdict is Verdict.CANNOT_TELL
     assert papers.outcome("small").results["PCA"].dimension == 26 * 3
     assert "capped at 3" in repr(exhibits.verdict(papers, "supervised"))
+    assert papers.finding("equal").marks == ("G capped", "only 8 speakers")
     for name in DESIGNS:
         assert all([*exhibits.experiment(papers, name), *exhibits.controls(papers, name)])
     assert "cannot run" in repr([*exhibits.experiment(papers, "isomap")][-1]).replace("\N{NO-BREAK SPACE}", " ")
