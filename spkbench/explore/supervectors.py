@@ -27,7 +27,7 @@ class EMExplorer(Explorer):
         super().__init__(
             "EM",
             iteration=slider("Iteration", 20, range(_ITERATIONS + 1)),
-            components=slider("Components", 8, [1, 2, 4, 8, 16, 32]),
+            components=slider("Gaussians", 8, [1, 2, 4, 8, 16, 32]),
             across=self.examples.feature_choice("Across", 0),
             up=self.examples.feature_choice("Up", 1),
         )
