@@ -1,5 +1,7 @@
 """The `spkbench` command: arguments in, tables out. Each subcommand is the `command` of the module of its name."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import warnings
@@ -40,3 +42,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="spkbench")
 def main() -> None:
     """Speaker verification with GMM supervectors, from audio to DET curve."""
+    # Looking for garbage among the libraries' objects, while importing and at exit, takes a fifth of a cached run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
