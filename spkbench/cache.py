@@ -77,6 +77,7 @@ class Cache:
     def store(self, kind: str, key: str, arrays: Mapping[str, Any]) -> None:
         path = self.path(kind, key)
         try:
+            self.folder.mkdir(parents=True, exist_ok=True)
             # Another run may finish the same entry or clear the cache, and take the unfinished file or its folder away.
             with suppress(FileNotFoundError, FileExistsError):
                 path.parent.mkdir(parents=True, exist_ok=True)
