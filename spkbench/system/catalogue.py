@@ -114,5 +114,3 @@ STAGES: dict[str, Callable[..., Any]] = {
     "as": lambda top=200: ScoreNorm("s", top=top),
     "calibrate": lambda: Calibration(),
 }
-
-NAMED_SYSTEMS: dict[str, str] = {}

@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from spkbench.errors import InputError
-from spkbench.system.catalogue import NAMED_SYSTEMS, STAGES
+from spkbench.system.catalogue import STAGES
+from spkbench.system.named import NAMED_SYSTEMS
 from spkbench.system.system import System
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")

@@ -5,7 +5,7 @@ from spkbench import Blockwise, InputError, System
 from spkbench.fingerprint import fingerprint
 from spkbench.reduce import GIB, LaplacianEigenmaps
 from spkbench.scoring import SVM, Distance, ScoreNorm
-from spkbench.system.catalogue import NAMED_SYSTEMS
+from spkbench.system.named import NAMED_SYSTEMS
 
 
 @pytest.mark.parametrize(

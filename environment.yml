@@ -1,0 +1,34 @@
+# conda env create -f environment.yml && conda activate spkbench
+name: spkbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - anywidget>=0.9
+  - av>=14
+  - click>=8.2
+  - filelock>=3.16
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyterlab>=4.3
+  - latex2mathml>=3.77
+  - nbconvert>=7.16
+  - numba>=0.61
+  - numpy>=2.2
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - papermill>=2.6
+  - platformdirs>=4.2
+  - plotly>=6.1
+  - pysoundfile>=0.13
+  - python-kaleido>=1.1
+  - scikit-learn>=1.6
+  - scipy>=1.14
+  - soxr-python>=0.5
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  - pip
+  - pip:
+      - --editable .

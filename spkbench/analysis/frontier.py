@@ -1,0 +1,94 @@
+"""Error against vector length for every method, and what each stage of a system adds."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from spkbench.analysis.sweeps import sliced_result, spread, trial_sets
+from spkbench.errors import InputError, InputWarning
+from spkbench.parallel import tracked
+from spkbench.results import Comparison, Result
+from spkbench.study import REDUCERS, Study
+from spkbench.system import System
+from spkbench.system.named import BEST_PARTS
+
+# Each line of the plot past the papers' own methods, at growing lengths.
+_OTHERS = {
+    "i-vector": [f"ivector:{length},cap+wccn+cosine+s" for length in (50, 200)],
+    "i-vector, PLDA": [f"ivector:{length},cap+lnorm+plda+s" for length in (50, 200)],
+    "NAP": [*(f"nap:10,cap+pca:{length},whole,whiten=0.5,cap+cosine+s" for length in (64, 256)), "nap:10,cap+cosine+s"],
+    "WCCN": ["wccn:shrinkage=0.8+cosine+s"],
+    "compact": ["compact"],
+    "best": ["best"],
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Frontier:
+    """Results by the name of their line. The first line is the baseline."""
+
+    study: Study
+    on: str
+    lines: dict[str, list[Result]]
+
+    @classmethod
+    def of(cls, study: Study, points: int = 3) -> "Frontier":
+        """The papers' reducers with their SVM at `points` sizes each, and the systems beyond them."""
+        on = trial_sets(study)[0]
+        lines = {"baseline": [study.score("svm", on)]}
+        for method in tracked([*REDUCERS, "random"], len(REDUCERS) + 1, "Reducers"):
+            lines[method] = list(_possible(_sizes, study, method, on, points))
+        for name, systems in _OTHERS.items():
+            lines[name] = [result for system in systems for result in _possible(_one, study, system, on)]
+        return cls(study, on, {name: results for name, results in lines.items() if results})
+
+    def including(self, name: str, systems: Iterable[Any]) -> "Frontier":
+        """With one more line, such as your own reducer at several sizes."""
+        return replace(self, lines={**self.lines, name: [self.study.score(system, self.on) for system in systems]})
+
+    @property
+    def leaders(self) -> list[Result]:
+        """The results, shortest first, that no vector as short or shorter beats."""
+        results = [result for line in self.lines.values() for result in line if result.dimension]
+        leaders: list[Result] = []
+        for result in sorted(results, key=lambda each: (each.dimension, each.eer)):
+            if not leaders or result.eer < leaders[-1].eer:
+                leaders.append(result)
+        return leaders
+
+    def comparison(self) -> Comparison:
+        """The baseline, then the leaders, paired with it."""
+        baseline = self.lines["baseline"][0]
+        results = [baseline, *(each for each in self.leaders if each is not baseline)]
+        return Comparison([replace(each, tuned_on_evaluation=self.on == "evaluation") for each in results])
+
+
+def _possible(results: Any, study: Study, name: str, *settings: Any) -> Iterator[Result]:
+    """A small corpus, or one without audio, does not allow every method; the plot goes on without it."""
+    try:
+        yield from results(study, name, *settings)
+    except InputError as error:
+        warnings.warn(f"Left out {error}", InputWarning, stacklevel=2)
+
+
+def _one(study: Study, system: str, on: str) -> list[Result]:
+    return [study.score(system, on)]
+
+
+def _sizes(study: Study, method: str, on: str, points: int) -> list[Result]:
+    most = max(min(study.most_directions(method, on), max(study.check([], on)[0].widths or ()) // 2, 64), 1)
+    full = study.vectors(f"{method}:{most}", on)
+    return [sliced_result(study, full, f"{method}:{{G}}", G, "svm", on) for G in spread(most, points, 4)]
+
+
+def build_up(study: Study, parts: Sequence[str] = BEST_PARTS) -> Comparison:
+    """The baseline, then the first part a stage at a time, then each further part fused in. Steps name the results."""
+    on = trial_sets(study)[0]
+    *early, scorer, norm = parts[0].split("+")
+    steps = [("svm", System("svm"))]
+    steps += [(f"+ {stage}", System(*early[:count], scorer)) for count, stage in enumerate(early, 1)]
+    steps += [(f"+ {norm}", System(*early, scorer, norm))]
+    steps += [(f"fused with {part.split('+')[0]}", System.fuse(*parts[:n])) for n, part in enumerate(parts[1:], 2)]
+    results = [study.score(system, on) for _, system in steps]
+    return Comparison([replace(result, system=f"{n}. {steps[n][0]}") for n, result in enumerate(results)])
