@@ -18,6 +18,7 @@ from spkbench.gmm.training import check_components
 from spkbench.reduce import Outline, Vectors
 from spkbench.reduce.reducer import Extent
 from spkbench.sources import AudioSource, Source, VectorSource
+from spkbench.sources.audio import SimulatedSource
 from spkbench.sources.augmented import Copies, with_copies
 from spkbench.sources.imported import row_digests
 from spkbench.sources.recordings import cached_frames, check_room, survey
@@ -129,7 +130,7 @@ class Workbench:
         check_room(self.cache, segments, self.corpus.segments["seconds"].to_numpy(), acoustics.components)
         found = survey(self.cache, segments)
         rows = self._screen(found.faults, found.digests)
-        return AudioSource(
+        return (SimulatedSource if self.corpus.simulated else AudioSource)(
             self.cache,
             frontend,
             [segments[row] for row in rows],
