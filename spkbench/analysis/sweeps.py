@@ -15,10 +15,10 @@ from spkbench.study import Study
 MOST_G = 128
 
 
-def trial_sets(study: Study) -> list[str]:
-    """Those that the corpus can give, the one for choosing settings first."""
+def trial_sets(study: Study, *stages: str) -> list[str]:
+    """Those on which the corpus can try `stages`, the one for choosing settings first."""
     try:
-        study.check([], "development")
+        study.check(stages, "development")
     except InputError:
         return ["evaluation"]
     return ["development", "evaluation"]

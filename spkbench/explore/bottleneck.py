@@ -59,13 +59,14 @@ class BottleneckExplorer(TuningExplorer):
         check_integer("G", G, 1)
         if beta is not None:
             check_number("beta", beta, 1)
-        sets = trial_sets(study)
+        sets = trial_sets(study, "gib:1")
         study.check("gib:1", sets[0])
         study.experiments(sets[0])  # segments that prove unusable can lower the largest G
         blocks = len(study.check([], sets[0])[0].widths or ())
         super().__init__(
             "Bottleneck explorer",
             study,
+            sets,
             scorer,
             beta=slider("β", beta or 4, BETAS),
             G=counter("G", G, min(study.most_directions("gib", on) for on in sets)),

@@ -66,6 +66,7 @@ class ManifoldExplorer(TuningExplorer):
         super().__init__(
             "Manifold explorer",
             study,
+            sets,
             scorer,
             k=counter("k", k, self._most_k),
             G=counter("G", G, self._most_G),

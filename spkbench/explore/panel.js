@@ -39,7 +39,7 @@ function render({ model, el }) {
 
   async function draw() {
     if (written !== model.get("_html")) text.innerHTML = written = model.get("_html");
-    if (written) el.classList.add("spk-live");
+    if (written) el.classList.add("spk-written");
     mark();
     if (drawing || drawn === model.get("_figure")) return;
     drawing = true;

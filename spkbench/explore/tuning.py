@@ -9,7 +9,7 @@ import ipywidgets as widgets
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.analysis.sweeps import first_experiment_marks, trial_sets
+from spkbench.analysis.sweeps import first_experiment_marks
 from spkbench.explore.audio import Player
 from spkbench.explore.explorer import Explorer, choice
 from spkbench.explore.memo import Memo
@@ -31,10 +31,9 @@ def counter(label: str, value: int, most: int) -> widgets.IntSlider:
 
 
 class TuningExplorer(Explorer):
-    """Adds the controls `scorer` and `on`. A subclass gives `system`, and panels made with `det` and `difference`."""
+    """Adds the controls `scorer` and `on`, one of `sets`. A subclass gives `stage`, and lays out the panels."""
 
-    def __init__(self, title: str, study: Study, scorer: str, **controls: widgets.ValueWidget) -> None:
-        sets = trial_sets(study)
+    def __init__(self, title: str, study: Study, sets: list[str], scorer: str, **controls: widgets.ValueWidget) -> None:
         scorers = SCORERS if scorer in SCORERS.values() else {scorer: scorer, **SCORERS}
         super().__init__(
             title, **controls, scorer=choice("Scoring", scorer, scorers), on=choice("Trials", sets[0], sets)

@@ -84,6 +84,8 @@ def _show_explorer(explorer: Explorer) -> None:
     if figures:
         explorer.add_class("spk-covers-1")
         explorer.add_class("spk-covers-2" if _show_stills("[Figure]", figures) == 1 else "spk-covers-all")
+    else:
+        explorer.add_class("spk-covers-text")
     emit(f"[{explorer.title}: {', '.join(explorer.controls)}]", {"text/html": page})
 
 

@@ -9,13 +9,11 @@ from spkbench import InputError, Study
 from spkbench.analysis.bottleneck import WeightCheck, background_block, lda_against_gib
 from spkbench.analysis.manifolds import neighbour_table, residual_variance
 from spkbench.analysis.sweeps import eer_by_size
-from spkbench.corpus.labels import corpus_from_labels
 from spkbench.corpus.simulated import simulate
 from spkbench.explore.bottleneck import BottleneckExplorer, ToyBottleneckExplorer
 from spkbench.explore.manifolds import ManifoldExplorer, SpiralExplorer
 from spkbench.explore.panel import is_figure
-from spkbench.reduce import NeighbourGraph, Vectors
-from spkbench.workbench import Workbench
+from spkbench.reduce import NeighbourGraph
 
 DEV = "development"
 
@@ -34,13 +32,8 @@ def imported(speakers, width, sessions=3, known_sessions=True):
     random = np.random.default_rng(0)
     owner = np.repeat(np.arange(speakers), sessions)
     values = random.standard_normal((speakers, width))[owner] + 0.7 * random.standard_normal((len(owner), width))
-    labels = {"speaker": [f"<b>{n}" for n in owner]}
-    if known_sessions:
-        labels["session"] = [f"s{n}" for n in range(len(owner))]
-    corpus = corpus_from_labels([f"v{n}" for n in range(len(owner))], labels)
-    study = Study(corpus)
-    study._bench = Workbench(corpus, study.cache, 4, Vectors.whole(values))
-    return study
+    labels = [f"s{n}" for n in range(len(owner))] if known_sessions else None
+    return Study.from_vectors(values, [f"<b>{n}" for n in owner], sessions=labels)
 
 
 def traces(explorer, panel):
@@ -224,7 +217,9 @@ def test_a_beta_that_keeps_nothing_is_explained_in_the_panel(study):
     explorer.set(beta=10).wait()
 
 
-@pytest.mark.parametrize(("speakers", "width", "known_sessions"), [(40, 20, True), (12, 200, False), (8, 2, True)])
+@pytest.mark.parametrize(
+    ("speakers", "width", "known_sessions"), [(40, 20, True), (12, 200, False), (8, 2, True), (6, 40, True)]
+)
 def test_limits_follow_imported_and_small_data(speakers, width, known_sessions):
     study = imported(speakers, width, known_sessions=known_sessions)
     for explorer in (ManifoldExplorer(study), ManifoldExplorer(study, method="isomap"), BottleneckExplorer(study)):
