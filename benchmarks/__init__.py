@@ -1,0 +1,1 @@
+"""Times spkbench against its peers and measures how it grows. See docs/performance.md."""

@@ -1,0 +1,120 @@
+"""Stored results to the tables of the docs page, each between `<!-- measured: NAME -->` and `<!-- end -->`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from benchmarks.measure import Target
+from spkbench.cache import readable_size
+
+Results = dict[str, dict[str, Any]]
+
+_BUSY = 0.1  # of the processors, spent on other programs
+_VOXCELEB2_HOURS = 2400
+
+
+def rewrite(path: Path, results: Results) -> None:
+    def fill(match: re.Match[str]) -> str:
+        names = match[1].split()
+        if names[0] in _SECTIONS:
+            text = _SECTIONS[names[0]](results)
+        else:
+            text = _table([row for name in names if name in results for row in results[name]["rows"]])
+        return f"<!-- measured: {match[1]} -->\n\n{text or 'Not measured.'}\n\n<!-- end -->"
+
+    path.write_text(re.sub(r"<!-- measured: ([\w ]+) -->.*?<!-- end -->", fill, path.read_text(), flags=re.DOTALL))
+
+
+def summary(part: dict[str, Any]) -> str:
+    return "\n\n".join(filter(None, [_table(part["rows"]), _targets({"": part})]))
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    if not rows:
+        return ""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _each_target(results: Results) -> list[tuple[Target, bool]]:
+    return [(Target(**fields), part["busy"] > _BUSY) for part in results.values() for fields in part["targets"]]
+
+
+def _targets(results: Results) -> str:
+    targets = _each_target(results)
+    rows = [
+        {
+            "Work": target.work,
+            "Against": target.against,
+            "Measured": f"{target.value:.3g}{target.unit}" + " †" * busy,
+            "Target": f"{'at most' if target.at_most else 'at least'} {target.bound:g}{target.unit}",
+            "Met": "yes" if target.met else "**no**",
+        }
+        for target, busy in targets
+    ]
+    return _table(rows) + "\n\n† Other programs were using the machine." * any(busy for _, busy in targets)
+
+
+def _misses(results: Results) -> str:
+    misses = [
+        f"**{target.work}** measured {target.value:.3g}{target.unit} against a target of {target.bound:g}{target.unit}"
+        + (", on a busy machine." if busy else ".")
+        + f"\n\n```text\n{target.profile}\n```" * bool(target.profile)
+        for target, busy in _each_target(results)
+        if not target.met
+    ]
+    return "\n\n".join(misses) or "Every measured target is met."
+
+
+def _machine(results: Results) -> str:
+    seen: dict[str, dict[str, list[str]]] = {}
+    for name, part in results.items():
+        for fact, value in part["machine"].items():
+            seen.setdefault(fact, {}).setdefault(value, []).append(name)
+    return _table(
+        [
+            {"Of": fact + f" ({', '.join(parts)})" * (len(values) > 1), "Measured with": value}
+            for fact, values in seen.items()
+            for value, parts in values.items()
+        ]
+    )
+
+
+def _durations(results: Results) -> str:
+    return _table(
+        [
+            {
+                "Part": f"`{name}`",
+                "Seconds": f"{part['seconds']:.0f}",
+                "Other programs' load": f"{max(part['busy'], 0):.0%}",
+            }
+            for name, part in results.items()
+        ]
+    )
+
+
+def _voxceleb(results: Results) -> str:
+    if not {"run", "hours"} <= results.keys():
+        return ""
+    total = {name: _VOXCELEB2_HOURS * rate for part in results.values() for name, rate in part["rates"].items()}
+    minutes = (total["decoding_seconds"] + total["analysis_seconds"]) / 60
+    estimates = {
+        "Decoding": f"{total['decoding_seconds'] / 60:,.0f} processor minutes",
+        "Front end, UBM and statistics": f"{total['analysis_seconds'] / 60:,.0f} processor minutes",
+        "Both, on 8 cores": f"{minutes / 8:,.0f} minutes",
+        "Both, on 64 cores": f"{minutes / 64:,.0f} minutes",
+        "Cache": readable_size(total["frame_bytes"] + total["supervector_bytes"]),
+        "Supervectors of 30 s segments": readable_size(total["supervector_bytes"]),
+        "Memory of the calling process, up to supervectors": readable_size(total["memory_bytes"]),
+    }
+    title = f"{_VOXCELEB2_HOURS:,} hours, C = 128, D = 26"
+    return _table([{title: name, "Estimate, not measured": value} for name, value in estimates.items()])
+
+
+_SECTIONS = {
+    "targets": _targets,
+    "misses": _misses,
+    "machine": _machine,
+    "durations": _durations,
+    "voxceleb": _voxceleb,
+}

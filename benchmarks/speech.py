@@ -1,0 +1,38 @@
+"""Real speech in the forms that the parts need. Features are kept in the usual cache."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from spkbench import Study
+from spkbench.corpus import Corpus
+from spkbench.parallel import parallel_map
+from spkbench.sources.recordings import CachedFrames, cached_frames
+
+
+@cache
+def standard_study(speech: Path) -> Study:
+    return Study(speech)
+
+
+def frames(speech: Path, role: str, count: int, *, cepstra: int = 13, every: int = 1) -> np.ndarray:
+    """(count, 2 × cepstra), drawn at random from every so many segments of a role."""
+    study = standard_study(speech).variant(cepstra=cepstra)
+    sounds = [study.corpus.sounds[row] for row in study.corpus.rows(role)[::every]]
+    pool = np.concatenate(list(parallel_map(CachedFrames.__call__, cached_frames(study.cache, study.frontend, sounds))))
+    return pool[np.random.default_rng(0).permutation(len(pool))[:count]]
+
+
+def thinned(speech: Path, every: int) -> Corpus:
+    corpus = standard_study(speech).corpus
+    return Corpus(corpus.name, corpus.segments[::every].reset_index(drop=True), corpus.sounds[::every])
+
+
+def cache_with_frames(speech: Path, folder: Path) -> Path:
+    """A new cache that holds the corpus's frames and nothing later."""
+    study = standard_study(speech)
+    study.experiments()
+    folder.mkdir(exist_ok=True)
+    (folder / "frames").symlink_to(study.cache.folder / "frames")
+    return folder

@@ -1,0 +1,116 @@
+import re
+import tracemalloc
+
+import psutil
+import pytest
+
+from spkbench import InputError, Study, System, budget
+from spkbench.corpus.simulated import simulate
+from spkbench.parallel import Threads, using
+from spkbench.reduce import Outline
+
+LARGE = Outline((512,) * 50, background=20_000, speakers=2000, rows=22_000, freedom=18_000)
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    return simulate(background_speakers=60, evaluation_speakers=30, segment_seconds=2)
+
+
+@pytest.fixture(scope="module")
+def study(corpus, tmp_path_factory):
+    study = Study(corpus, components=64, workers=1, cache=tmp_path_factory.mktemp("budget"))
+    study.compare("svm", "isomap:2,whole+cosine")  # compiles what would otherwise be counted
+    return study
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        "distance+zt",
+        "svm:cost=10",
+        "wccn+cosine",
+        "random:1000,whole+cosine",
+        "ivector:150,iterations=1+plda",
+        "laplacian:100,k=200,whole,transductive+cosine",
+    ],
+)
+def test_estimates_are_near_the_memory_that_is_used(study, system):
+    (outline,), trials = study.check([]), len(study.experiments()[0].trials)
+    with study.running():
+        _, estimate, _ = budget.largest_step(System(system).chains[0], "audio", outline, trials)
+    tracemalloc.start()
+    try:
+        study.score(system)
+        used = tracemalloc.get_traced_memory()[1] + study.statistics.first.nbytes
+    finally:
+        tracemalloc.stop()
+    assert 0.25 * used < estimate < 1.4 * used
+
+
+@pytest.mark.parametrize(
+    ("system", "remedy"),
+    [
+        ("laplacian:8,k=19000+cosine", "Lower G or k, or use fewer workers"),
+        ("laplacian:10000+cosine", "Lower G or k"),
+        ("isomap:5000,landmarks=20000+cosine", "landmarks"),
+        ("random:25600,whole+cosine", "Lower G"),
+        ("wccn+cosine", "Shorten the vectors"),
+        ("nap:5000+cosine", "Shorten the vectors"),
+        ("ivector:1000+plda", "shorter i-vectors"),
+        ("svm:impostors=20000", "impostors"),
+        ("augment:speeds=6+gmm", "fewer components"),
+    ],
+)
+def test_absurd_settings_are_refused_with_a_remedy(system, remedy, monkeypatch):
+    monkeypatch.setenv("SPKBENCH_MEMORY_GB", "10")
+    with using(Threads(4)):
+        budget.check_chain(System("isomap:64+cosine").chains[0], "audio", LARGE, 10**6)
+        with pytest.raises(InputError, match=rf"would need about \d+ GB of memory, and there is 10 GB.*{remedy}"):
+            budget.check_chain(System(system).chains[0], "audio", LARGE, 10**6)
+
+
+def test_memory_is_refused_before_any_audio_is_read(corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("SPKBENCH_MEMORY_GB", "0.3")
+    with pytest.raises(InputError, match=r"random:3000,whole\+svm: RandomProjection.*would need"):
+        Study(corpus, components=128, cache=tmp_path).compare("pca:4+cosine", "random:3000,whole+svm")
+    with pytest.raises(InputError, match="statistics of 540 segments under 2,048 components"):
+        _ = Study(corpus, components=2048, cache=tmp_path).statistics
+    assert not list(tmp_path.iterdir())
+
+
+def test_disk_is_asked_only_for_what_is_not_cached(corpus, study, tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "free_space", lambda cache: 1e6)
+    with pytest.raises(InputError, match=r"0\.3 hours of audio would need about .* 1\.0 MB free") as refusal:
+        Study(corpus, components=64, cache=tmp_path).score("svm")
+    assert not list(tmp_path.iterdir())
+    used = sum(study.cache.usage()[kind][1] for kind in ("frames", "statistics"))
+    assert 0.5 * used < 1e6 * float(re.search(r"about ([\d.]+) MB", str(refusal.value))[1]) < used
+    assert len(study.variant().statistics) == len(corpus.segments)
+    with pytest.raises(InputError, match="statistics of 540 segments would need"):
+        _ = study.variant(components=32).statistics
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "limit"),
+    [
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 2**29}, 2**29),
+        ("0::/", {"memory.max": 2**28}, 2**28),
+        ("4:memory:/docker/abc", {"memory/memory.limit_in_bytes": 2**27}, 2**27),
+        ("4:memory:/", {"memory/memory.limit_in_bytes": 2**63 - 4096}, psutil.virtual_memory().total),
+    ],
+)
+def test_control_groups_lower_the_limit(tmp_path, monkeypatch, line, files, limit):
+    monkeypatch.delenv("SPKBENCH_MEMORY_GB", raising=False)
+    files = {f"sys/fs/cgroup/{name}": value for name, value in files.items()}
+    for name, value in {"proc/self/cgroup": f"1:cpu:/other\n{line}", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{value}\n")
+    assert budget.memory_limit(tmp_path) == limit
+
+
+@pytest.mark.parametrize("value", ["lots", "0", "-4", "nan", "16GB"])
+def test_a_limit_that_is_no_number_is_refused(monkeypatch, value):
+    monkeypatch.setenv("SPKBENCH_MEMORY_GB", value)
+    with pytest.raises(InputError, match="SPKBENCH_MEMORY_GB"):
+        budget.memory_limit()
