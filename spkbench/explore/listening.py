@@ -49,7 +49,7 @@ class ListeningExplorer(Explorer):
     def _map(self, rank: int) -> Spec:
         labels, audit = self.suspects.labels, self.suspects.audit
         names = audit.corpus.segments["segment"].iloc[labels["row"]].tolist()
-        own, rival = labels["own"].fillna(1).to_numpy(), labels["rival_likeness"].fillna(0).to_numpy()
+        own, rival = labels["own"].to_numpy(), labels["rival_likeness"].to_numpy()
         return labels_figure(own, rival, names, rank, audit.result.marks)
 
     def _hearing(self, rank: int, seconds: float) -> Hearing:

@@ -45,17 +45,22 @@ def corpus_figure(corpus: Corpus) -> go.Figure:
 def labels_figure(own: np.ndarray, rival: np.ndarray, names: Sequence[str], rank: int, marks: Sequence[str]) -> Spec:
     """Segments (N,), the most doubtful first, with the one at `rank` ringed. A point's `customdata` is its rank.
 
-    Of very many, the most doubtful are all drawn and the rest thinned.
+    Of very many, the most doubtful are all drawn and the rest thinned. NaN stands for no trials.
     """
-    places = np.arange(len(own))
+    untried, places = np.isnan(own + rival), np.arange(len(own))
+    own, rival = np.nan_to_num(own, nan=1), np.nan_to_num(rival, nan=0)
     places = places[(places < _MOST_POINTS // 2) | (places % (2 * len(own) // _MOST_POINTS + 1) == 0)]
-    doubtful = rival[places] > own[places]
-    groups = {"Most like its own speaker": places[~doubtful], "More like another": places[doubtful]}
+    groups = {
+        "Most like its own speaker": (~untried & (rival <= own), GROUP_COLOURS[0], "circle"),
+        "More like another": (~untried & (rival > own), GROUP_COLOURS[1], "circle"),
+        "Lacks one kind of trial: drawn as typical": (untried, "#777777", "x-thin-open"),
+    }
     ends = [min(own.min(), rival.min()), rival.max() + 0.1]
     traces = [line(ends, ends, "", "#999999", width=1, showlegend=False, hoverinfo="skip")]
-    for (name, chosen), colour in zip(groups.items(), GROUP_COLOURS, strict=False):
+    for name, (members, colour, symbol) in groups.items():
+        chosen = places[members[places]]
         hover = {"customdata": (chosen + 1).tolist(), "text": [plain(names[p]) for p in chosen], "hoverinfo": "text"}
-        traces.append(dots(own[chosen], rival[chosen], name, colour, opacity=0.7) | hover)
+        traces.append(dots(own[chosen], rival[chosen], name, colour, 7, symbol, opacity=0.7) | hover)
     traces.append(dots(own[[rank - 1]], rival[[rank - 1]], "Chosen", INK, 17, "circle-open", hoverinfo="skip"))
     x, y = "Likeness to the speaker on its label", "Likeness to the closest other speaker"
     return panel(traces, "Each segment against its label", marks, x, y, (760, 450))

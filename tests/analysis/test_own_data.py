@@ -164,3 +164,15 @@ def test_scores_no_better_than_chance_accuse_nobody(tmp_path):
     )
     with pytest.raises(InputError, match="no better than chance"):
         Suspects(Audit(study, "cosine"))
+
+
+def test_a_segment_without_target_trials_is_not_drawn_as_measured(tmp_path):
+    vectors(tmp_path)
+    labels = pd.read_csv(tmp_path / "labels.csv")
+    labels.loc[labels["speaker"] == "s5", "session"] = 0
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    suspects = Suspects(Audit(Study(tmp_path / "vectors.npz", labels=tmp_path / "labels.csv"), "cosine"))
+    drawn = ListeningExplorer(suspects, "labels").wait().panels["map"].content["data"]
+    (untried,) = (trace for trace in drawn if trace["name"].startswith("Lacks"))
+    assert sorted(untried["text"]) == [f"s5-{take}" for take in range(4)]
+    assert suspects.case("labels", untried["customdata"][0]).facts["Likeness to them"] == "no trials"
