@@ -16,6 +16,7 @@ from spkbench.notebook.bundled import DATA
 from spkbench.notebook.display import emit, table_html
 from spkbench.notebook.running import RECORD_VARIABLE
 from spkbench.study import Study
+from spkbench.vectorfiles import load_vectors
 
 
 class Chapter:
@@ -74,8 +75,8 @@ def _checked_options(options: Any) -> dict[str, Any]:
             f'options is {options!r}; it must be a dict, such as {{"segment_seconds": 20}}. '
             "With plain papermill, pass it with -y."
         )
-    names = {name for function in (Study, load_corpus) for name in inspect.signature(function).parameters}
-    known = sorted(names - {"corpus", "source", "components", "corpus_options"})
+    names = {name for function in (Study, load_corpus, load_vectors) for name in inspect.signature(function).parameters}
+    known = sorted(names - {"corpus", "source", "components", "corpus_options", "for_audio"})
     if unknown := [name for name in options if name not in known]:
         raise InputError(f"options has no setting {unknown[0]!r}; the choices are {', '.join(known)}.")
     return dict(options)
