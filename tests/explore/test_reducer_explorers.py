@@ -222,7 +222,11 @@ def test_a_beta_that_keeps_nothing_is_explained_in_the_panel(study):
 )
 def test_limits_follow_imported_and_small_data(speakers, width, known_sessions):
     study = imported(speakers, width, known_sessions=known_sessions)
-    for explorer in (ManifoldExplorer(study), ManifoldExplorer(study, method="isomap"), BottleneckExplorer(study)):
+    for explorer in (
+        ManifoldExplorer(study),
+        ManifoldExplorer(study, method="isomap"),
+        BottleneckExplorer(study, beta=None),
+    ):
         assert explorer.controls["block"].disabled and "no audio" in explorer.player.content
         for end in ("max", "min"):
             explorer.set(**{n: getattr(c, end) for n, c in explorer.controls.items() if n in ("k", "G")}).wait()
