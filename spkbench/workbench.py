@@ -18,7 +18,6 @@ from spkbench.gmm.training import check_components
 from spkbench.reduce import Outline, Vectors
 from spkbench.reduce.reducer import Extent
 from spkbench.sources import AudioSource, Source, VectorSource
-from spkbench.sources.audio import SimulatedSource
 from spkbench.sources.augmented import Copies, with_copies
 from spkbench.sources.imported import row_digests
 from spkbench.sources.recordings import cached_frames, check_room, survey
@@ -130,12 +129,12 @@ class Workbench:
         check_room(self.cache, segments, self.corpus.segments["seconds"].to_numpy(), acoustics.components)
         found = survey(self.cache, segments)
         rows = self._screen(found.faults, found.digests)
-        return (SimulatedSource if self.corpus.simulated else AudioSource)(
+        return AudioSource(
             self.cache,
             frontend,
             [segments[row] for row in rows],
             found.frames[rows],
-            found.digests[rows],
+            self._digests,
             self.corpus.rows("background"),
             acoustics.components,
             acoustics.seed,
@@ -164,4 +163,7 @@ class Workbench:
             self._splits.clear()
         rows = pd.Index(before.segments["segment"]).get_indexer(corpus.segments["segment"])
         self._digests = digests[rows]
+        if corpus.simulated and self.imported is None:
+            # A simulated sample's last bit depends on the processor, so here the rows set the order of the work.
+            self._digests = np.array([f"{row:09}{digest}" for row, digest in enumerate(self._digests)])
         return rows

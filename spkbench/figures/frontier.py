@@ -6,7 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.figures.intervals import Span, interval_figure
-from spkbench.figures.panels import METHOD_NAMES, dots, line, panel
+from spkbench.figures.panels import METHOD_NAMES, Spec, dots, line, panel
 from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
 from spkbench.results import Comparison
 
@@ -46,7 +46,7 @@ def frontier_figure(frontier: "Frontier") -> go.Figure:
         }
         traces.append(line([each.dimension for each in own], eers, plain(label), colour, width=1.5, **look))
     marks = [mark for mark in results[0].marks if mark != "transductive"]
-    x = {
+    x: Spec = {
         "title": "Values in a speaker's vector",
         "type": "log",
         "tickvals": [m * 10**p for p in range(6) for m in (1, 3)],

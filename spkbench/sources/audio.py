@@ -1,7 +1,7 @@
 """A corpus's audio as frames, a UBM and statistics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import ClassVar
 
@@ -35,7 +35,7 @@ class AudioSource:
     frontend: FrontEnd
     segments: Sequence[CachedFrames]
     frame_counts: np.ndarray  # (N,)
-    digests: np.ndarray  # (N,) of the samples
+    digests: np.ndarray  # (N,) each ends in the 32 digits of its samples' digest
     background: np.ndarray  # rows that train the UBM
     components: int
     seed: int
@@ -88,28 +88,6 @@ class AudioSource:
         if kind == "statistics":
             return statistics
         return SegmentFrames(statistics, [[self.segments[row] for row in group] for group in groups])
-
-
-class SimulatedSource(AudioSource):
-    """Trains its UBM in the order of the rows, which the simulation fixes.
-
-    The last bit of a simulated sample depends on the processor. So do the digests, and their order would give each
-    machine another UBM.
-    """
-
-    @cached_property
-    def _in_row_order(self) -> AudioSource:
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
-        given["digests"] = np.array([f"{row:09}{digest}" for row, digest in enumerate(self.digests)])
-        return AudioSource(**given)
-
-    @cached_property
-    def key(self) -> str:
-        return self._in_row_order.key
-
-    @cached_property
-    def ubm(self) -> GMM:
-        return self._in_row_order.ubm
 
 
 @dataclass(frozen=True)

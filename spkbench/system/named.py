@@ -7,5 +7,5 @@ BEST_PARTS = tuple(f"ubm:128,cepstra={cepstra}+nap:30,cap+lnorm+svm+zt" for ceps
 
 NAMED_SYSTEMS = {
     "best": f"fuse({'|'.join(BEST_PARTS)})",
-    "compact": "ubm:64,cepstra=24+nap:10,cap+pca:256,whole,whiten=0.5,cap+cosine+s+calibrate",
+    "compact": "ubm:64,cepstra=24+nap:10,cap+pca:256,whole,whiten=0.5,cap+lnorm+svm+s+calibrate",
 }

@@ -34,5 +34,5 @@ def train(study: "Study", system: System) -> TrainedSystem:
         calibrator,
         Conditions.of(corpus, splits, calibrator, source.frontend, seconds, source.digests),
         {"corpus": corpus.name, "simulated": corpus.simulated},
-        np.unique([*source.digests[source.background], *files]),
+        np.unique([*(digest[-32:] for digest in source.digests[source.background]), *files]),
     )

@@ -16,8 +16,8 @@ class RoundedOtherwise(SimulatedSound):
             yield np.append(block[:-1], np.nextafter(block[-1], np.float32(1)))
 
 
-def test_the_last_bit_of_a_simulated_sample_does_not_give_another_ubm():
+def test_the_last_bit_of_a_simulated_sample_changes_neither_the_ubm_nor_the_cohort():
     here = simulate(background_speakers=8, evaluation_speakers=4, segment_seconds=2, takes=1)
     there = replace(here, sounds=tuple(RoundedOtherwise(**vars(sound)) for sound in here.sounds))
-    means = [Study(corpus, components=8, cepstra=3).ubm.means for corpus in (here, there)]
-    np.testing.assert_allclose(*means, atol=0.01)
+    scores = [Study(corpus, components=8, cepstra=3).score("svm+s").scores for corpus in (here, there)]
+    np.testing.assert_allclose(*scores, atol=0.01)
