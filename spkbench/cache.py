@@ -7,6 +7,7 @@ that is killed, a second run on the same folder, or a damaged file therefore cos
 import os
 import re
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 import platformdirs
 
-from spkbench.errors import InputError
+from spkbench.errors import InputError, InputWarning
 
 Arrays = dict[str, np.ndarray]
 
@@ -113,9 +114,8 @@ class Cache:
         found = list(self._files())
         held = sorted({kind for kind, _, _ in found})
         if unknown := [kind for kind in kinds if kind not in held]:
-            raise InputError(
-                f"The cache in {self.folder} holds no {unknown[0]!r}. It holds {', '.join(held) or 'nothing'}."
-            )
+            message = f"The cache holds no {' or '.join(unknown)}. It holds {', '.join(held) or 'nothing'}."
+            warnings.warn(message, InputWarning, stacklevel=2)
         doomed = {path: size for kind, path, size in found if not kinds or kind in (*kinds, "unfinished")}
         for path in doomed:
             path.unlink(missing_ok=True)
