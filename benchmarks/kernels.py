@@ -14,7 +14,7 @@ from benchmarks import peers
 from benchmarks.measure import Findings, Target, agreed, best_time, profile, relative
 from benchmarks.speech import frames, standard_study
 from spkbench.corpus.sound import read_samples
-from spkbench.frontend import warp
+from spkbench.frontend import detect_speech, warp
 from spkbench.gmm import GMM, accumulate, em_steps, maximise, shuffled_shards, train_ubm
 from spkbench.metrics import Roc
 from spkbench.reduce import Isomap
@@ -121,7 +121,9 @@ def mfcc(speech: Path, scratch: Path) -> Findings:
     files = f"scp:{scratch / 'wav.scp'}", f"ark:{scratch / 'cepstra.ark'}"
     seconds, ours = best_time(analyse)
     kaldi = min(peers.kaldi("compute-mfcc-feats", *options, *files) for _ in range(3))
-    difference = relative(peers.read_archive(scratch / "cepstra.ark"), ours)
+    # Only speech is compared: in digital silence the two floor their logarithms at different values.
+    spoken = np.concatenate([detect_speech(settings([soundfile.read(path, dtype="float32")[0]])[1]) for path in paths])
+    difference = relative(peers.read_archive(scratch / "cepstra.ark")[spoken], ours[spoken])
     duration = len(ours) * settings.step / settings.rate
     row = _pair("MFCC, times real time", duration / seconds, "Kaldi", duration / kaldi, ",.0f")
     row["Answers differ by"] = agreed("The cepstra", difference, 1e-3)

@@ -18,6 +18,7 @@ import numpy as np
 from spkbench.parallel import Threads, reporting, silent, single_threaded_blas, using
 
 HOME = Path(__file__).resolve().parent
+_PLUMBING = ("parallel", "cache", "study", "workbench", "__main__")
 
 
 class Disagreement(Exception):
@@ -111,12 +112,16 @@ def profile(work: Callable[[], Any]) -> str:
     return profile_table(pstats.Stats(profiler))
 
 
-def profile_table(stats: Any, count: int = 12) -> str:
-    """Where the time goes: spkbench's functions, each with all that it calls."""
-    own = [
-        (total, f"{Path(file).parent.name}/{Path(file).name}: {name}")
-        for (file, _, name), (_, _, _, total, _) in stats.stats.items()
-        if "spkbench" in Path(file).parts[-3:-1]
-    ]
-    lines = [f"{total:7.3f} s  {name}" for total, name in sorted(own, reverse=True)[:count]]
-    return "\n".join([f"{stats.total_tt:7.3f} s  in all", *lines])
+def profile_table(stats: Any, count: int = 8) -> str:
+    """Where the time goes: by the function that is running, and by spkbench's steps with all that they call."""
+    own, steps = [], []
+    for (file, _, name), (_, _, alone, in_all, _) in stats.stats.items():
+        label = name if file == "~" else f"{'/'.join(Path(file).parts[-2:])}: {name}"
+        own.append((alone, label))
+        if "spkbench" in Path(file).parts[-3:-1] and Path(file).stem not in _PLUMBING and name != "<lambda>":
+            steps.append((in_all, label))
+
+    def longest(times: list[tuple[float, str]]) -> list[str]:
+        return [f"{seconds:7.3f} s  {label}" for seconds, label in sorted(times, reverse=True)[:count]]
+
+    return "\n".join([f"{stats.total_tt:7.3f} s  in all", "Steps:", *longest(steps), "Own time:", *longest(own)])

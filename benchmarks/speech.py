@@ -26,7 +26,8 @@ def frames(speech: Path, role: str, count: int, *, cepstra: int = 13, every: int
 
 def thinned(speech: Path, every: int) -> Corpus:
     corpus = standard_study(speech).corpus
-    return Corpus(corpus.name, corpus.segments[::every].reset_index(drop=True), corpus.sounds[::every])
+    rows = np.flatnonzero(corpus.segments.groupby("role").cumcount() % every == 0)
+    return Corpus(corpus.name, corpus.segments.iloc[rows].reset_index(drop=True), tuple(corpus.sounds[n] for n in rows))
 
 
 def cache_with_frames(speech: Path, folder: Path) -> Path:

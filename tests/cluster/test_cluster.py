@@ -144,7 +144,7 @@ def test_the_command_takes_a_scheduler(cluster, tmp_path):
         return pd.read_csv(next((tmp_path / "out").glob("scores*.csv")))
 
     own, before = scores(), cluster.scheduler.n_tasks
-    Cache(tmp_path / "cache").clear("audio-files", "frames", "statistics", "vectors", "scores")
+    Cache(tmp_path / "cache").clear("frames", "statistics", "vectors", "scores")
     pd.testing.assert_frame_equal(scores("--scheduler", cluster.scheduler_address), own, atol=1e-5)
     assert cluster.scheduler.n_tasks > before
 

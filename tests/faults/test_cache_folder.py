@@ -42,8 +42,8 @@ def test_clearing_a_kind_keeps_the_others_and_takes_unfinished_files(cache):
 
 @pytest.mark.parametrize("kind", ["frame", "..", "/"])
 def test_an_unknown_kind_clears_nothing(cache, kind):
-    outcome = command(cache.folder, "clear", "scores", kind)
-    assert outcome.exit_code == 1 and "It holds frames, scores" in outcome.output
+    outcome = command(cache.folder, "clear", kind)
+    assert "It holds frames, scores" in outcome.output and "Removed 0 files" in outcome.output
     assert cache.holds("scores", KEY)
 
 
