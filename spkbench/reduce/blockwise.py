@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from spkbench.errors import InputError
+from spkbench.errors import InputError, check_integer
 from spkbench.parallel import parallel_map
+from spkbench.reduce.pca import PCA
 from spkbench.reduce.reducer import Extent, Reducer
 from spkbench.reduce.stage import Outline, VectorStage
 from spkbench.reduce.vectors import Vectors
@@ -45,7 +46,7 @@ class Blockwise(VectorStage):
 
     def fit_transform(self, background: Vectors, speakers: np.ndarray) -> Vectors:
         self._check_transformer()
-        fitted = self._map(partial(_fit_block, speakers), self._tasks(background, len(background), speakers))
+        fitted = self._map(partial(_fit_block, self.cap, speakers), self._tasks(background, len(background), speakers))
         self.transformers_ = [transformer for transformer, _ in fitted]
         return self._stack([block for _, block in fitted], background)
 
@@ -59,7 +60,7 @@ class Blockwise(VectorStage):
         self._check_transformer()
         labels = None if self.transductive else speakers
         tasks = self._tasks(data, len(data) if self.transductive else len(speakers), labels)
-        return self._stack(self._map(partial(_embed_block, labels), tasks), data)
+        return self._stack(self._map(partial(_embed_block, self.cap, labels), tasks), data)
 
     @property
     def _name(self) -> str:
@@ -81,6 +82,7 @@ class Blockwise(VectorStage):
         transformer = clone(self.transformer, safe=False)
         if isinstance(transformer, Reducer):
             if self.cap and getattr(transformer, "n_components", None):
+                check_integer("G", transformer.n_components, 1)
                 transformer.n_components = min(transformer.n_components, max(transformer.most_components(extent)[0], 1))
             transformer.check(extent)
         elif hasattr(transformer, "get_params"):
@@ -110,13 +112,25 @@ class Blockwise(VectorStage):
         return replace(vectors, widths=given.widths) if getattr(self.transformer, "keeps_columns", False) else vectors
 
 
-def _fit_block(speakers: np.ndarray | None, task: tuple[Any, np.ndarray]) -> tuple[Any, np.ndarray]:
+def _fit_block(cap: bool, speakers: np.ndarray | None, task: tuple[Any, np.ndarray]) -> tuple[Any, np.ndarray]:
     transformer, block = task
     block = block.copy()  # a transformer may work in place
+    if cap and type(transformer) is PCA and transformer.whiten:
+        return transformer, np.asarray(_fit_within_rank(transformer, block).transform(block), np.float32)
     if hasattr(transformer, "fit_transform"):
         return transformer, np.asarray(transformer.fit_transform(block, speakers), np.float32)
     transformer.fit(block, speakers)
     return transformer, _transform_block(task)
+
+
+def _fit_within_rank(pca: PCA, block: np.ndarray) -> PCA:
+    """Only directions that vary can be whitened, and an earlier stage such as NAP may have flattened some."""
+    try:
+        return pca.fit(block)
+    except InputError:
+        variances = PCA(pca.n_components).fit(block).variances_
+        pca.n_components = max(int(np.count_nonzero(variances > 1e-12 * variances[0])), 1)
+        return pca.fit(block)
 
 
 def _transform_block(task: tuple[Any, np.ndarray]) -> np.ndarray:
@@ -124,10 +138,10 @@ def _transform_block(task: tuple[Any, np.ndarray]) -> np.ndarray:
     return np.asarray(transformer.transform(block.copy()), np.float32)
 
 
-def _embed_block(speakers: np.ndarray | None, task: tuple[Any, np.ndarray]) -> np.ndarray:
+def _embed_block(cap: bool, speakers: np.ndarray | None, task: tuple[Any, np.ndarray]) -> np.ndarray:
     transformer, block = task
     fitted_rows = len(block) if speakers is None else len(speakers)
-    _, fitted = _fit_block(speakers, (transformer, block[:fitted_rows]))
+    _, fitted = _fit_block(cap, speakers, (transformer, block[:fitted_rows]))
     if fitted_rows == len(block):
         return fitted
     return np.vstack([fitted, _transform_block((transformer, block[fitted_rows:]))])

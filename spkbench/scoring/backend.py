@@ -15,7 +15,7 @@ class Backend(BaseEstimator):
     """The background trains the scorer and is the cohort.
 
     An SVM's impostors all score about −1 and would make a false cohort, so under a normalisation every third
-    background speaker is kept for the cohort and only the others are impostors.
+    background speaker is kept for the cohort and only the others are impostors. ZT-norm's cohort has at least two.
     """
 
     def __init__(self, scorer: Scorer, norm: ScoreNorm | None = None) -> None:
@@ -26,14 +26,27 @@ class Backend(BaseEstimator):
         self.scorer.plan(outline)
         if self.norm is not None:
             self.norm.plan(outline.background)
+            if self.scorer.has_impostors:
+                self._cohort_speakers(outline.background - outline.freedom)
+
+    def _cohort_speakers(self, count: int) -> np.ndarray:
+        """(count,) whether each background speaker is kept for the cohort."""
+        scores_itself = self.norm is not None and self.norm.kind == "zt"
+        if count < (least := 4 if scores_itself else 3):
+            raise InputError(
+                f"an SVM with this normalisation needs {least} background speakers, as impostors and cohort, and has "
+                f"{count}. Add speakers, name a larger corpus with --background, or use svm alone."
+            )
+        kept = np.arange(count) % 3 == 2
+        kept[3:4] = scores_itself and count < 6
+        return kept
 
     def fit(self, background: Any, speakers: np.ndarray) -> Self:
         training: slice | np.ndarray = slice(None)
         cohort = training
         if self.norm is not None and self.scorer.has_impostors:
-            held_out = np.unique(speakers, return_inverse=True)[1] % 3 == 2
-            if not held_out.any():
-                raise InputError("An SVM with score normalisation needs at least three background speakers.")
+            people, owners = np.unique(speakers, return_inverse=True)
+            held_out = self._cohort_speakers(len(people))[owners]
             training, cohort = np.flatnonzero(~held_out), np.flatnonzero(held_out)
         self.scorer_ = clone(self.scorer).fit(background[training], speakers[training])
         self.norm_ = self.norm and clone(self.norm).fit(self.scorer_, background[cohort], speakers[cohort])

@@ -16,6 +16,11 @@ _ROWS_AT_ONCE = 1024
 
 def cohort_moments(scores: np.ndarray, top: int | None = None) -> np.ndarray:
     """(2, rows): mean and sample deviation of each row of `scores`, or of its `top` highest. NaN is skipped."""
+    if (np.nanmax(scores, axis=1) - np.nanmin(scores, axis=1) <= 1e-6 * np.nanmax(np.abs(scores), axis=1)).all():
+        raise InputError(
+            "the cohort's scores do not vary, so they cannot normalise others. On a small background, NAP can shrink "
+            "each speaker to a point. Add background speakers, lower NAP's rank, or leave the normalisation out."
+        )
     if top is not None and top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
     return np.array([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1, ddof=1), 1e-12)])

@@ -33,6 +33,8 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _stage(word: str) -> Any:
+    if not word:
+        raise InputError("a stage is missing. Join stages with +, as in pca:64+cosine.")
     if fusion := re.fullmatch(r"fuse\s*\((.*)\)", word, re.DOTALL):
         return System.fuse(*_split(fusion[1], "|"))
     if word in NAMED_SYSTEMS:

@@ -108,6 +108,7 @@ def test_calibration_is_good_on_speakers_that_it_never_saw():
         ("pca:8+pca:9+svm", {}, "the limit is 8"),
         ("pca:0+svm", {}, "at least 1"),
         ("pca:2.5+svm", {}, "whole number"),
+        ("pca:g=many,cap+svm", {}, "whole number"),
         ("isomap:4,k=108+svm", {}, "largest k is 107"),
         ("laplacian:4,k=156,transductive+svm", {}, "largest k is 155"),
         ("laplacian:4,weights=hot+svm", {}, "binary, heat"),
@@ -168,3 +169,31 @@ def test_long_steps_report_progress_and_a_stopped_run_resumes(voices, tmp_path):
     assert {"Audio to frames", "Training the UBM", "Frames to statistics", "PCA"} <= labels
     assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
     np.testing.assert_allclose(resumed.scores, Study(voices, components=16).score("pca:4+svm").scores, atol=1e-5)
+
+
+def test_cap_lowers_a_whitening_to_the_directions_that_nap_leaves(study):
+    capped = study.vectors("nap:10+pca:256,whole,whiten,cap")[0]
+    assert capped.dimension == 108 - 1 - 10
+    np.testing.assert_allclose(capped.values[:108].var(axis=0, ddof=1), 1, rtol=1e-3)
+    with pytest.raises(InputError, match="vary in only 97"):
+        study.vectors("nap:10+pca:100,whole,whiten")
+
+
+def test_compact_adapts_its_length_to_a_small_background(study):
+    result = study.score("compact")
+    assert result.dimension < 108 and result.eer < 0.3
+
+
+def test_too_few_speakers_for_an_svm_and_its_cohort_are_refused_beforehand(voices, tmp_path):
+    speakers = voices.segments["speaker"]
+
+    def with_background(count):
+        roles = np.where(speakers.isin(speakers.unique()[:count]), "background", "evaluation")
+        return Study(replace(voices, segments=voices.segments.assign(role=roles)), components=8, cache=tmp_path)
+
+    with pytest.raises(InputError, match=r"needs 4 background speakers.* has 3"):
+        with_background(3).score("svm+zt")
+    assert not list(tmp_path.rglob("*.npz"))
+    assert with_background(4).score("svm+zt").eer < 0.45
+    with pytest.raises(InputError, match="cohort's scores do not vary"):
+        with_background(6).score("nap:30+svm+zt")

@@ -54,7 +54,7 @@ def test_named_systems_are_calibrated_and_never_transductive(name):
         ("svm+cosine", "out of place"),
         ("pca:3+ivector:3+cosine", "out of place"),
         ("pca:3+gmm", "scores frames"),
-        ("svm+", "no stage ''"),
+        ("svm+", "a stage is missing"),
         ("fuse(svm|cosine", "brackets"),
         ("fuse(svm|cosine)+zt", "cannot be joined"),
         ("augment+svm", "number of copies"),
