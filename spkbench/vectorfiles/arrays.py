@@ -65,11 +65,13 @@ def read_npz(path: Path) -> VectorFile:
     names = list(arrays)
     columns = {label: arrays[names[place]] for label, place in find_columns(names, _PLURALS).items()}
     matrices = [name for name, array in arrays.items() if array.ndim > 1 and len(array) > 1 and array.size > len(array)]
+    if "vectors" in arrays and arrays["vectors"].ndim > 1:  # even one row, or one column
+        matrices = ["vectors"]
     if not matrices:
         return one_for_each(path, list(arrays.items()))
-    if len(matrices) > 1 and "vectors" not in matrices:
+    if len(matrices) > 1:
         raise InputError(f"{path} holds several matrices ({', '.join(matrices[:5])}). Name the one to use vectors.")
-    values = arrays["vectors" if "vectors" in matrices else matrices[0]]
+    values = arrays[matrices[0]]
     for label, column in columns.items():
         if column.shape != (len(values),):
             raise InputError(f"{path} has {len(values):,} vectors, but its {label} array has shape {column.shape}.")

@@ -36,10 +36,12 @@ class Export:
     settings: Mapping[str, Any]
 
     def save(self, folder: Path, form: str) -> Path:
-        """The folder appears whole or not at all."""
+        """The vectors appear only once everything is written."""
         check_export(folder, form, [*self.labels["segment"], *self.labels["speaker"], *self.enrolment])
-        folder = folder.absolute()
-        staging = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:12]}.partial")
+        folder = folder.resolve()
+        # A folder that exists is filled and never replaced: it may be the working directory or a mount point.
+        in_place = folder.is_dir()
+        staging = (folder if in_place else folder.parent) / f".{folder.name}.{uuid.uuid4().hex[:12]}.partial"
         staging.mkdir(parents=True)
         try:
             about = {"format_version": FORMAT_VERSION, "marks": self.marks, "widths": self.widths, **self.settings}
@@ -48,9 +50,11 @@ class Export:
                 self._write_kaldi(staging, folder)
             else:
                 self._write_tables(staging, form)
-            if folder.is_dir():
-                folder.rmdir()
-            staging.rename(folder)
+            if in_place:
+                for file in sorted(staging.iterdir(), key=lambda file: file.stem == "vectors"):
+                    file.rename(folder / file.name)
+            else:
+                staging.rename(folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
         return folder

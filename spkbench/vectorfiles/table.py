@@ -91,11 +91,25 @@ def read_vector_table(path: Path) -> VectorFile:
             labels[name].append(from_cell(cells[place]) if place < len(cells) else "")
     if not rows:
         raise InputError(f"{path} has no rows under its header.")
+    values = np.array(rows)
+    if not layout.header:
+        _check_for_labels(values, layout.values, path)
     marks = frozenset(" ".join(set(labels.pop("marks", []))).split())
     used = {*layout.labels.values(), *layout.values}
     unused = [heading for place, heading in enumerate(layout.header) if heading and place not in used]
     notes = [f"These columns of {path.name} are not used: {examples(unused)}."] if unused else []
-    return VectorFile(np.array(rows), labels.pop("id", None), labels, marks=marks, notes=notes)
+    return VectorFile(values, labels.pop("id", None), labels, marks=marks, notes=notes)
+
+
+def _check_for_labels(values: np.ndarray, places: list[int], path: Path) -> None:
+    """A speaker's number taken for a value would give the answer away."""
+    whole = ((values == np.round(values)) | np.isnan(values)).all(axis=0)
+    for end in (0, -1):
+        if whole[end] and len(np.unique(values[:, end])) > 1 and 2 * whole.sum() < len(whole):
+            raise InputError(
+                f"{path} has no header, and its column {places[end] + 1} holds only whole numbers, so it may be a "
+                "label. Add a header, such as segment,speaker,v0,v1,..."
+            )
 
 
 def _numbers(cells: list[str], place: str) -> np.ndarray:

@@ -145,6 +145,8 @@ def test_joint_models_are_mean_vectors_and_bad_vectors_are_left_out():
         ("x.csv", lambda path: path.write_text("id,v0,v1,v2\na,1,2,3\nb,1,2\n"), "line 3, has 3 cells"),
         ("x.csv", lambda path: path.write_text("id,v0,v1,v2\na,1,,3\n"), "line 2, has '' where a number"),
         ("x.csv", lambda path: path.write_text("a,1.5,x,3.5,4.5\nb,1.5,2.5,3.5,4.5\n"), "line 1, has 'x'"),
+        ("x.csv", lambda path: path.write_text("a,7,.5,.1,.2\nb,8,.3,.4,.6\n"), "column 2 holds only whole"),
+        ("x.csv", lambda path: path.write_text(".5,.1,.2,7\n.3,.4,.6,8\n"), "column 4 holds only whole"),
     ],
 )
 def test_bad_files_are_refused_with_their_cause(tmp_path, name, write, message):
@@ -197,3 +199,10 @@ def test_names_stay_text_in_exported_tables(tmp_path):
     folder = Study.from_vectors(VALUES, LABELS["speaker"], ids=ids).export(tmp_path / "out", form="csv")
     assert "\n'=1+1," in (folder / "vectors.csv").read_text()
     assert set(read_vectors(folder / "vectors.csv").ids) == set(ids)
+
+
+def test_an_export_fills_the_working_directory_and_one_column_comes_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Study.from_vectors(VALUES, LABELS["speaker"]).export(".", "lda:1")
+    assert read_vectors("vectors.npz").values.shape == (96, 1)
+    assert {path.name for path in tmp_path.iterdir()} == {"about.json", "enrolment.csv", "trials.csv", "vectors.npz"}
