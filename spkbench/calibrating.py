@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse
 
 from spkbench.corpus import Split, Trials
+from spkbench.errors import InputError
 from spkbench.scoring import Calibration
 
 # More speech in a model moves its scores, so each of these numbers of recordings has a calibration of its own.
@@ -31,8 +32,8 @@ def with_joint_models(split: Split, segments: pd.DataFrame, digests: np.ndarray)
         return split
 
     sizes, leaders = np.array([len(group) for group in groups]), np.array([group[0] for group in groups])
-    members = _ones(np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups), len(rows))
-    met = (members @ _ones(trials.model_rows, trials.test_rows, len(split.tests))).tocoo()
+    members = _ones(np.repeat(np.arange(len(groups)), sizes), np.concatenate(groups), (len(groups), len(rows)))
+    met = (members @ _ones(trials.model_rows, trials.test_rows, (len(rows), len(split.tests)))).tocoo()
     joint, tests = (side[met.data == sizes[met.row]] for side in (met.row, met.col))
     assert trials.test_speakers is not None
     extended = replace(
@@ -46,8 +47,8 @@ def with_joint_models(split: Split, segments: pd.DataFrame, digests: np.ndarray)
     return replace(split, models=(*split.models, *(tuple(rows[group].tolist()) for group in groups)), trials=extended)
 
 
-def _ones(rows: np.ndarray, columns: np.ndarray, width: int) -> scipy.sparse.csr_array:
-    return scipy.sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape=(rows.max() + 1, width))
+def _ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(rows), np.int32), (rows, columns)), shape=shape)
 
 
 def enrolment_sizes(split: Split) -> np.ndarray:
@@ -75,6 +76,14 @@ class Calibrator:
             if enough or not fitted:
                 fitted[ENROLMENT_SIZES[number]] = Calibration().fit(scores[own], trials.target[own], speakers[own])
         return cls(tuple(fitted), tuple(fitted.values()))
+
+    def check_direction(self, corpus: str) -> None:
+        """Refuses to give evidence that grows as two voices become less alike."""
+        if any((calibration.weights_ <= 0).all() for calibration in self.calibrations):
+            raise InputError(
+                f"On {corpus}, recordings of one speaker score no higher than those of two, so no likelihood ratio "
+                "can be given. Check the speakers' labels, or add speakers."
+            )
 
     def transform(self, scores: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """(n, K) to (n,) natural-log likelihood ratios."""

@@ -254,6 +254,8 @@ class Study:
         """The system fitted on the background and calibrated, to save and to use on new recordings."""
         from spkbench.trained.training import train
 
+        if self._bench.imported is not None:
+            raise InputError("A trained system starts from audio, and this study has imported vectors.")
         with self.running():
             return train(self, self._runnable(system, "development"))
 

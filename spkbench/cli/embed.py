@@ -15,11 +15,15 @@ from spkbench.cli import _file_options as options
 def command(system: Path, recordings: tuple[str, ...], channel: str | None, out: Path, overwrite: bool) -> None:
     """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id."""
     from spkbench.cache import atomic_write
+    from spkbench.errors import InputError
     from spkbench.trained import TrainedSystem
     from spkbench.trained.storage import check_new_file
     from spkbench.vectorfiles.arrays import write_npz
 
+    if out.suffix.lower() != ".npz":
+        raise InputError(f"{out} would be an npz archive under another name. End the name with .npz.")
     check_new_file(out, overwrite)
+    recordings = tuple(dict.fromkeys(recordings))  # an id names one vector
     trained = TrainedSystem.load(system)
     vectors = trained.vectors(*recordings, channel=channel)
     out.parent.mkdir(parents=True, exist_ok=True)

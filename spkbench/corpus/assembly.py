@@ -52,6 +52,7 @@ class Assembly:
     attach_audio: Callable[[list[Entry]], None] | None = None
     seconds: float | None = None
     background_seconds: float | None = None
+    needs_background: bool = False
 
     def __post_init__(self) -> None:
         check_integer("seed", self.seed, 0)
@@ -204,7 +205,7 @@ class Assembly:
                 f"{self.name} has nothing to evaluate. Give some rows the role evaluation, or enrol and test."
             )
         corpus.evaluation()
-        if self.attach_audio and not len(corpus.rows("background")):
+        if self.needs_background and not len(corpus.rows("background")):
             raise InputError(
                 f"{self.name} leaves no speaker to train on, since evaluation speakers never do. Name another corpus "
                 "with --background, or add background speakers to this one."

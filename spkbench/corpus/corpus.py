@@ -247,7 +247,7 @@ class Corpus:
                 "a target trial may compare two parts of one session, and the results may flatter."
             )
         if self.listed:
-            return notes + self._same_session_notes(self.listed)
+            return notes + self.same_session_notes(self.listed)
         if unknown := evaluated["speaker"][evaluated["sex"] == ""].nunique():
             notes.append(
                 f"The sex of {counted(unknown, 'evaluation speaker')} is unknown. They are paired with each other, and "
@@ -260,7 +260,7 @@ class Corpus:
                 )
         return notes
 
-    def _same_session_notes(self, listed: Split) -> list[str]:
+    def same_session_notes(self, listed: Split) -> list[str]:
         occasions, trials = self._table["occasion"].to_numpy(np.int64), listed.trials
         enrolled = [model * len(occasions) + occasions[row] for model, rows in enumerate(listed.models) for row in rows]
         tried = trials.model_rows.astype(np.int64) * len(occasions) + occasions[listed.tests][trials.test_rows]

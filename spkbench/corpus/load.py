@@ -34,6 +34,7 @@ def load_corpus(
     channel: str | int | None = None,
     seed: int = 0,
     cache: Cache | None = None,
+    needs_background: bool = True,
 ) -> Corpus:
     """Read a folder, manifest or Kaldi directory, or make the simulated voices. `InputError` lists every problem.
 
@@ -42,6 +43,7 @@ def load_corpus(
     background: another corpus to train on.
     channel: A or B, or a number from 1, for files whose channels differ.
     seed: for the split of speakers, the folds and any sample of trials.
+    needs_background: False if nothing will be trained on it, so that every speaker may be evaluated.
     """
     return survey_corpus(
         source,
@@ -52,6 +54,7 @@ def load_corpus(
         channel=channel,
         seed=seed,
         cache=cache,
+        needs_background=needs_background,
     ).accepted()
 
 
@@ -65,6 +68,7 @@ def survey_corpus(
     channel: str | int | None = None,
     seed: int = 0,
     cache: Cache | None = None,
+    needs_background: bool = True,
 ) -> Survey:
     """As `load_corpus`, but a corpus with problems still tells what was understood of it."""
     check_integer("seed", seed, 0)
@@ -98,6 +102,7 @@ def survey_corpus(
         attach,
         seconds=segment_seconds or (STANDARD_SECONDS if main.standard else None),
         background_seconds=segment_seconds or (STANDARD_SECONDS if other and other.standard else None),
+        needs_background=needs_background,
     ).run()
 
 

@@ -58,6 +58,9 @@ class Conditions:
         ]
         target = np.concatenate(first_size)
         unknown_sessions = (corpus.segments["session"].iloc[rows] == "").any()
+        notes = ["Its recording sessions were unknown, so the ratios may overstate."] * bool(unknown_sessions)
+        if corpus.listed and any(corpus.same_session_notes(split) for split in splits):
+            notes.append("Some of its target trials stay within one recording session, so the ratios may overstate.")
         return cls(
             corpus.name,
             corpus.simulated,
@@ -68,7 +71,7 @@ class Conditions:
             _range(seconds[tests]),
             tuple(_range(totals[sizes == size]) for size in calibrator.sizes),
             np.array([levels.min(axis=0), levels.max(axis=0)]),
-            ("Its recording sessions were unknown, so the ratios may overstate.",) * bool(unknown_sessions),
+            tuple(notes),
         )
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """Calibrating a trained system on the user's own population."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ from spkbench.cache import Cache
 from spkbench.calibrating import Calibrator, enrolment_sizes, with_joint_models
 from spkbench.corpus import Corpus, Split, load_corpus
 from spkbench.corpus.entries import counted, examples
-from spkbench.errors import InputError
+from spkbench.errors import InputError, InputWarning
 from spkbench.frontend import FRAMES_PER_SECOND
 from spkbench.gmm import GMM, SegmentStatistics, Statistics, accumulate
 from spkbench.gmm.supervectors import SegmentFrames
@@ -27,7 +28,9 @@ def recalibrate(
     chains: Sequence[TrainedChain], background: np.ndarray, source: str | Path | Corpus, options: Mapping[str, Any]
 ) -> tuple[Calibrator, Conditions]:
     cache, frontend = Cache(), chains[0].frontend
-    corpus = source if isinstance(source, Corpus) else load_corpus(source, cache=cache, **options)
+    corpus = (
+        source if isinstance(source, Corpus) else load_corpus(source, cache=cache, needs_background=False, **options)
+    )
     if corpus.rate < frontend.rate:
         raise InputError(
             f"{corpus.name} has audio sampled at {corpus.rate:,} Hz, and the system listens at {frontend.rate:,} Hz. "
@@ -36,6 +39,8 @@ def recalibrate(
     found = survey(cache, cached_frames(cache, frontend, corpus.sounds))
     corpus = corpus.without(found.faults).without_duplicates(np.delete(found.digests, list(found.faults)).tolist())
     found = survey(cache, cached_frames(cache, frontend, corpus.sounds))
+    if left_out := [f"{name} ({cause})" for name, cause in corpus.left_out.to_numpy()]:
+        warnings.warn(f"Left out ({len(left_out):,}): {examples(left_out, 20)}.", InputWarning, stacklevel=3)
 
     known = set(background.tolist())
     heard = [
@@ -46,6 +51,7 @@ def recalibrate(
         [_scores(chain, cached_frames(cache, chain.frontend, corpus.sounds), split) for chain in chains]
     )
     calibrator = Calibrator.fit(scores, split.trials, enrolment_sizes(split))
+    calibrator.check_direction(corpus.name)
     seconds = found.frames / FRAMES_PER_SECOND
     return calibrator, Conditions.of(corpus, [split], calibrator, frontend, seconds, found.digests)
 

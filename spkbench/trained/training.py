@@ -22,9 +22,9 @@ def train(study: "Study", system: System) -> TrainedSystem:
         raise InputError(f"{system.name} is transductive, so it cannot take new recordings. Leave that setting out.")
     folds = study.experiments("calibration", system.chains[0])
     source, corpus = folds[0].source, study.corpus
-    if not isinstance(source, AudioSource):
-        raise InputError("A trained system starts from audio, and this study has imported vectors.")
+    assert isinstance(source, AudioSource)
     calibrator = study.calibrator(system)
+    calibrator.check_direction(corpus.name)
     chains = tuple(TrainedChain.fit(chain, study.experiments("evaluation", chain)[0]) for chain in system.chains)
     seconds, splits = source.frame_counts / FRAMES_PER_SECOND, [fold.split for fold in folds]
     files = [digest for row in source.background for digest in file_digests(corpus.sounds[row])]

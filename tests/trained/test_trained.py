@@ -15,6 +15,8 @@ from spkbench import InputError, Speaker, Study, TrainedSystem
 from spkbench.calibrating import with_joint_models
 from spkbench.cli import main
 from spkbench.corpus.simulated import simulate
+from spkbench.errors import InputWarning
+from spkbench.vectorfiles import read_vectors
 
 STORED = Path(__file__).parent / "format-1"
 SYSTEM = "nap:3+cosine+s+calibrate"
@@ -111,6 +113,8 @@ def test_the_commands_work_across_processes(study, voice_files, audio, tmp_path)
     assert answer["conditions"]["speakers"] == {"f": 9, "m": 9}
 
     assert here("embed", system, audio("sim018-0-0"), "--out", tmp_path / "v.npz").exit_code == 0
+    assert read_vectors(tmp_path / "v.npz").ids == [str(audio("sim018-0-0"))]
+    assert "End the name with .npz" in here("embed", system, audio("sim018-0-0"), "--out", tmp_path / "v.csv").output
     row = study.experiments()[0].table["segment"].tolist().index("sim018-0-0")
     np.testing.assert_allclose(
         np.load(tmp_path / "v.npz")["vectors"][0], study.vectors("nap:3")[0].values[row], atol=1e-5
@@ -171,7 +175,9 @@ def test_trials_that_would_mislead_are_refused_or_uncalibrated(study, trained, a
 
 def test_recalibration_fits_the_new_population_and_keeps_enrolments(trained):
     population = simulate(seed=5, background_speakers=6, evaluation_speakers=6, segment_seconds=2.5)
-    local, speaker = trained.recalibrated(population), trained.enrol(population.sounds[0].__class__(9, 0, 0, 0, 2.8))
+    with pytest.warns(InputWarning, match="sim011-0-1"):
+        local = trained.recalibrated(population)
+    speaker = trained.enrol(population.sounds[0].__class__(9, 0, 0, 0, 2.8))
     test = population.sounds[0].__class__(9, 0, 1, 0, 2.8)
     before, after = trained.verify(speaker, test), local.verify(speaker, test)
     assert (before.calibrated, after.calibrated, after.score) == (False, True, before.score)
@@ -215,3 +221,25 @@ def test_files_of_format_1_still_open_and_give_their_answer():
         verdict = system.verify(enrolled, STORED / "test.flac")
         assert (verdict.llr, verdict.score) == pytest.approx((expected["llr"], expected["score"]), abs=0.02)
     assert str(system.conditions) == expected["conditions"]
+
+
+def test_recalibration_takes_a_trial_list_of_every_speaker_and_names_its_faults(trained, audio, tmp_path):
+    names = [f"sim0{n}-{take}" for n in range(18, 26) for take in ("0-0", "0-1", "1-0")]
+    rows = [f"{name},{audio(name)},{name[:6]},{name[:8]}\n" for name in names]
+    (tmp_path / "local.csv").write_text("".join(["segment,path,speaker,session\n", *rows]))
+    (tmp_path / "trials").write_text("".join(f"{a} {b}\n" for a in names for b in names if a < b))
+    local = trained.recalibrated(tmp_path / "local.csv", trials=tmp_path / "trials").conditions
+    assert (local.targets, local.nontargets) == (24, 252)
+    assert "within one recording session" in str(local)
+
+    (tmp_path / "local.csv").write_text("".join(["segment,path,speaker,session\n", *rows, "x,gone.wav,sim018,x\n"]))
+    with pytest.warns(InputWarning, match=r"Left out \(1\): x"):
+        assert not trained.recalibrated(tmp_path / "local.csv").conditions.notes
+
+
+def test_labels_that_would_turn_the_evidence_round_are_refused(trained, audio, tmp_path):
+    people = [f"sim0{n}" for n in range(18, 26)]
+    rows = [f"{audio(f'{person}-{take}-0')},take{take},{person}\n" for person in people for take in range(3)]
+    (tmp_path / "swapped.csv").write_text("".join(["path,speaker,session\n", *rows]))
+    with pytest.raises(InputError, match="score no higher"):
+        trained.recalibrated(tmp_path / "swapped.csv")
