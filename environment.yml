@@ -22,6 +22,7 @@ dependencies:
   - papermill>=2.6
   - platformdirs>=4.2
   - plotly>=6.1
+  - psutil>=6
   - pysoundfile>=0.13
   - python-kaleido>=1.1
   - scikit-learn>=1.6

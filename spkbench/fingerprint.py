@@ -69,6 +69,8 @@ class _Digest:
             self._add_library_name("numpy", value.__name__)
         elif type(value).__name__ in ("cython_function_or_method", "fused_cython_function"):
             self._add_library_name(value.__module__, value.__qualname__)
+        elif any(base.__module__ == "numba.core.types.abstract" for base in type(value).__mro__):
+            self._write(str(value))  # numba numbers its types in the order that they are made
         elif id(value) in self._open:
             self._write("cycle")
         else:

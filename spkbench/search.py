@@ -1,107 +1,94 @@
-"""The search that chose the settings of `best` and `compact`. It never scores an evaluation trial."""
+"""The search behind `best` and `compact`. It never scores an evaluation trial."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
+import numpy as np
+
+from spkbench.corpus import Corpus, Split
 from spkbench.errors import InputError
 from spkbench.results import Result
 from spkbench.study import Study
+from spkbench.system.named import Recipe
 
 # A few hard speakers decide the development EER, so the search follows Cllr, to which every trial adds.
 LEAST_GAIN = 0.01  # the share of Cllr that a change must save; anything less is taken for chance
 
+_13, _24, _MVN = "cepstra=13", "cepstra=24", "cepstra=20,normalisation=mvn"
+_COPIES = ("", "augment:channels=1", "augment:speeds=2", "augment:speeds=4")
+_PCA = "pca:{length},whole,cap,whiten="
+_GIB = "gib:{length},whole,shrinkage=0.7,cap"
 
-@dataclass(frozen=True)
-class Space:
-    """The options for each slot of a system, the starting one first.
-
-    A system is its slots joined in order. "front ends" holds one or more `ubm` settings, joined by `|`; several are
-    fused, and then share the `length` that `{length}` stands for.
-    """
-
-    slots: Mapping[str, tuple[str, ...]]
-    order: tuple[str, ...]  # in which the slots are searched: those that are quick to change come first
-    length: int = 0
-
-    def parts(self, choice: Mapping[str, str]) -> list[str]:
-        front_ends = choice["front ends"].split("|")
-        stages = [choice[slot] for slot in self.slots if slot not in ("components", "front ends") and choice[slot]]
-        tail = "+".join(stages).format(length=self.length // len(front_ends))
-        return [f"ubm:{choice['components']},{front_end}+{tail}" for front_end in front_ends]
-
-    def system(self, choice: Mapping[str, str]) -> str:
-        parts = self.parts(choice)
-        return f"{parts[0]}+calibrate" if len(parts) == 1 else f"fuse({'|'.join(parts)})"
-
-
-_WCCN = "lnorm+wccn:shrinkage=0.8"
-_MVN = "cepstra=20,normalisation=mvn"
-SPACES = {
-    "best": Space(
-        {
-            "components": ("64", "128", "256"),
-            "front ends": (
-                "cepstra=24",
-                "cepstra=13",
-                _MVN,
-                "cepstra=24,normalisation=none",
-                "cepstra=24|cepstra=13",
-                f"cepstra=13|{_MVN}",
-                f"cepstra=24|cepstra=13|{_MVN}",
-                f"cepstra=40|cepstra=13|{_MVN}",
-            ),
-            "copies": ("", "augment:channels=1", "augment:speeds=2"),
-            "map": ("", "map:4"),
-            "compensation": ("nap:10,cap", "", "nap:30,cap", _WCCN, "lnorm+wccn:shrinkage=0.95", "lda:64,cap"),
-            "scorer": ("cosine", "distance", "lnorm+svm"),
-            "normalisation": ("s", "", "zt", "as:100"),
-        },
-        ("compensation", "scorer", "normalisation", "map", "copies", "components", "front ends"),
-    ),
-    "compact": Space(
-        {
-            "components": ("64", "32", "128"),
-            "front ends": ("cepstra=24", "cepstra=13", _MVN, "cepstra=24|cepstra=13"),
-            "copies": ("", "augment:channels=1", "augment:speeds=2", "augment:speeds=4"),
-            "reduction": (
-                "nap:10,cap+pca:{length},whole,whiten=0.5,cap",
-                f"{_WCCN}+pca:{{length}},whole,whiten=0.5,cap",
-                f"{_WCCN}+pca:{{length}},whole,whiten,cap",
-                "lnorm+pca:600,whole,cap+gib:{length},whole,shrinkage=0.7,cap",
-                "lnorm+laplacian:600,whole,cap+gib:{length},whole,shrinkage=0.7,cap",
-                "gib:16,cap+pca:{length},whole,whiten=0.5,cap",
-                "ivector:{length},cap+wccn",
-            ),
-            "scorer": ("cosine", "lnorm+svm", "lnorm+plda"),
-            "normalisation": ("s", "as:200"),
-        },
-        ("reduction", "copies", "components", "front ends", "scorer", "normalisation"),
-        length=256,
-    ),
+# The options for each field of a `Recipe`, in the order of the search.
+OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
+    "best": {
+        "reduction": ("", "nap:10,cap", "nap:30,cap", "map:4+nap:30,cap", "lnorm+wccn:shrinkage=0.8", "lda:64,cap"),
+        "scorer": ("cosine", "distance", "lnorm+svm"),
+        "normalisation": ("", "s", "zt", "as:100"),
+        "components": (64, 128, 256),
+        "front_ends": ((_13,), (_24,), (_24, _13), (_13, _MVN), (_24, _13, _MVN)),
+        "copies": _COPIES[:3],
+    },
+    "compact": {
+        "reduction": (
+            f"nap:5,cap+{_PCA}0.3",
+            f"nap:5,cap+{_PCA}0.3+lnorm+wccn:shrinkage=0.7",
+            f"nap:10,cap+{_PCA}0.5",
+            f"lnorm+wccn:shrinkage=0.8+{_PCA}0.5",
+            f"gib:16,cap+{_PCA}0.5",
+            f"lnorm+pca:600,whole,cap+{_GIB}",
+            f"lnorm+laplacian:600,whole,cap+{_GIB}",
+            "ivector:{length},cap+wccn:shrinkage=0.7",
+        ),
+        "scorer": ("cosine", "lnorm+svm", "lnorm+plda"),
+        "normalisation": ("", "s", "as:200"),
+        "components": (32, 64, 128),
+        "front_ends": ((_13,), (_24,), (_MVN,), (_24, _13)),
+        "copies": _COPIES,
+    },
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    slot: str
-    option: str
+    change: str
     result: Result | None  # on the development trials, each fold calibrated on the others
     kept: bool
     refusal: str = ""
 
 
-def search(study: Study, space: Space) -> Iterator[Attempt]:
-    """One pass over the slots, trying each option with the best of the others so far. The last one kept wins."""
-    choice = {slot: options[0] for slot, options in space.slots.items()}
-    leader = study.score(space.system(choice), "development")
-    yield Attempt("start", leader.system, leader, True)
-    for slot in space.order:
-        for option in space.slots[slot][1:]:
+def search(study: Study, recipe: Recipe, options: Mapping[str, tuple[Any, ...]]) -> Iterator[Attempt]:
+    """From `recipe`, try each option of each field with the best of the others so far. The last one kept wins."""
+    leader = study.score(recipe.notation, "development")
+    yield Attempt(f"start: {recipe.notation}", leader, True)
+    for field, choices in options.items():
+        for option in [each for each in choices if each != getattr(recipe, field)]:
+            candidate, change = replace(recipe, **{field: option}), f"{field}: {option or 'none'}"
             try:
-                result = study.score(space.system(choice | {slot: option}), "development")
+                result = study.score(candidate.notation, "development")
             except InputError as error:
-                yield Attempt(slot, option, None, False, str(error))
+                yield Attempt(change, None, False, str(error))
                 continue
             if kept := result.cllr < (1 - LEAST_GAIN) * leader.cllr:
-                choice[slot], leader = option, result
-            yield Attempt(slot, option, result, kept)
+                recipe, leader = candidate, result
+            yield Attempt(change, result, kept)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Thinned(Corpus):
+    """Its development folds train on only so many speakers, to show what suits a small background."""
+
+    training_speakers: int = 0
+
+    @classmethod
+    def of(cls, corpus: Corpus, speakers: int) -> "Thinned":
+        return cls(**{field.name: getattr(corpus, field.name) for field in fields(corpus)}, training_speakers=speakers)
+
+    def development(self, folds: int = 4) -> list[Split]:
+        thinned = []
+        for split in super().development(folds):
+            kept = list(self.speakers_with_targets(split.background))[: self.training_speakers]
+            owners = self.segments["speaker"].to_numpy(str)[split.background]
+            thinned.append(replace(split, background=split.background[np.isin(owners, kept)]))
+        return thinned

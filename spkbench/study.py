@@ -18,6 +18,7 @@ from spkbench.corpus import Corpus, Split, load_corpus
 from spkbench.errors import InputError, InputWarning, check_choice, check_integer
 from spkbench.experiment import Experiment, pooled_trials
 from spkbench.frontend import FrontEnd
+from spkbench.frontend.features import TELEPHONE_RATE
 from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.parallel import Map, using
 from spkbench.reduce import Outline, Vectors
@@ -25,6 +26,7 @@ from spkbench.results import Comparison, Result
 from spkbench.sources import AudioSource
 from spkbench.sweep import score_ahead
 from spkbench.system import Chain, System
+from spkbench.system.named import NAMED_SYSTEMS, Situation
 from spkbench.vectorfiles import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
 from spkbench.workbench import TRIAL_SETS, Acoustics, Workbench
 
@@ -101,10 +103,14 @@ class Study:
 
     def variant(self, **changes: Any) -> "Study":
         """The same corpus and split under other `components`, `cepstra`, `telephone` or `normalisation`."""
-        other = copy.copy(self)
+        other = self.on_corpus(self._loaded)
         other.acoustics = replace(self.acoustics, **changes)
-        bench = self._bench
-        other._bench = Workbench(self._loaded, self.cache, bench.folds, bench.imported)
+        return other
+
+    def on_corpus(self, corpus: Corpus) -> "Study":
+        """The same settings, workers and cache for another corpus."""
+        other = copy.copy(self)
+        other._loaded, other._bench = corpus, Workbench(corpus, self.cache, self._bench.folds, self._bench.imported)
         return other
 
     def __repr__(self) -> str:
@@ -160,7 +166,7 @@ class Study:
     def check(self, system: Any, on: str = "evaluation") -> list[Outline]:
         """Refuses a system that cannot work, without reading audio. Gives the sizes at the end of each chain."""
         check_choice("on", on, TRIAL_SETS)
-        system, ends = System.of(system), []
+        system, ends = self._suited(system), []
         for trial_set in dict.fromkeys([on, "development"] if system.calibrated else [on]):
             for chain in system.chains:
                 place = "" if trial_set == "evaluation" else " (on the development folds, whose background is smaller)"
@@ -181,7 +187,7 @@ class Study:
 
     def vectors(self, stages: Any = (), on: str = "evaluation") -> list[Vectors]:
         """The rows of each of `experiments(on)` after `stages`, such as "lda:30"; by default centred supervectors."""
-        system = System.of(stages)
+        system = self._suited(stages)
         self.check(system, on)
         if len(system.chains) > 1 or system.chains[0].takes_frames:
             raise InputError(f"{system.name} has no single vector for a segment.")
@@ -200,7 +206,7 @@ class Study:
 
         The system's own vector stages only name and mark the result. Nothing is cached, which suits a slider.
         """
-        system = System.of(system)
+        system = self._suited(system)
         backend = system.chains[0].backend
         if backend is None or system.calibrated:
             raise InputError(f"{system.name}: give one scorer, with a normalisation if wanted.")
@@ -218,6 +224,9 @@ class Study:
         self._score_ahead(runnable, on)
         results = [self.score(system, on) for system in runnable]
         settings = {**self.settings, "trial_set": on, "systems": [system.name for system in runnable]}
+        used = [name for name in NAMED_SYSTEMS if any(name in system.name.lower() for system in runnable)]
+        if used:
+            settings["named_systems"] = {name: NAMED_SYSTEMS[name](self.situation).notation for name in used}
         return Comparison(results, settings, self.corpus.notes, self.corpus.left_out)
 
     def default_systems(self, on: str = "evaluation") -> list[str]:
@@ -264,10 +273,19 @@ class Study:
         from spkbench.vectorfiles.export import export
 
         with self.running():
-            return export(self, System.of(stages), Path(folder).expanduser(), form)
+            return export(self, self._suited(stages), Path(folder).expanduser(), form)
+
+    @property
+    def situation(self) -> Situation:
+        """What the named systems adapt to. It is settled on loading, so that every fold gets the same stages."""
+        speakers = self._loaded.segments["speaker"].iloc[self._loaded.rows("background")].nunique()
+        return Situation(self.acoustics.telephone or self._loaded.rate <= TELEPHONE_RATE, speakers)
+
+    def _suited(self, system: Any) -> System:
+        return System.of(system).suited_to(self.situation)
 
     def _runnable(self, system: Any, on: str) -> System:
-        system = System.of(system)
+        system = self._suited(system)
         if any(chain.backend is None for chain in system.chains):
             raise InputError(f"{system.name} has no scorer; end it with +svm, +distance, +cosine or +plda.")
         self.check(system, on)

@@ -1,7 +1,7 @@
 """Error against vector length for every method, and what each stage of a system adds."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from spkbench.parallel import tracked
 from spkbench.results import Comparison, Result
 from spkbench.study import REDUCERS, Study
 from spkbench.system import System
-from spkbench.system.named import BEST_PARTS
+from spkbench.system.named import best
 
 # Each line of the plot past the papers' own methods, at growing lengths.
 _OTHERS = {
@@ -82,13 +82,14 @@ def _sizes(study: Study, method: str, on: str, points: int) -> list[Result]:
     return [sliced_result(study, full, f"{method}:{{G}}", G, "svm", on) for G in spread(most, points, 4)]
 
 
-def build_up(study: Study, parts: Sequence[str] = BEST_PARTS) -> Comparison:
-    """The baseline, then the first part a stage at a time, then each further part fused in. Steps name the results."""
-    on = trial_sets(study)[0]
-    *early, scorer, norm = parts[0].split("+")
+def build_up(study: Study) -> Comparison:
+    """The baseline, then the first part of `best` a stage at a time, then each further part fused in."""
+    on, parts = trial_sets(study)[0], best(study.situation).parts
+    before, _, norm = parts[0].partition("+svm")
+    early, scorer = before.split("+"), "svm"
     steps = [("svm", System("svm"))]
     steps += [(f"+ {stage}", System(*early[:count], scorer)) for count, stage in enumerate(early, 1)]
-    steps += [(f"+ {norm}", System(*early, scorer, norm))]
+    steps += [(f"+ {norm[1:]}", System(parts[0]))] * bool(norm)
     steps += [(f"fused with {part.split('+')[0]}", System.fuse(*parts[:n])) for n, part in enumerate(parts[1:], 2)]
     results = [study.score(system, on) for _, system in steps]
     return Comparison([replace(result, system=f"{n}. {steps[n][0]}") for n, result in enumerate(results)])

@@ -40,7 +40,7 @@ def tippett_figure(results: Sequence["Result"]) -> go.Figure:
     return curve_figure(
         [*traces, _GUIDE | {"x": [0, 0], "y": [0, 100], "showlegend": False}],
         titled("Tippett plot", [result.marks for result, _, _ in styled]),
-        {"title": {"text": "log₁₀ likelihood ratio"}, "range": span},
+        {"title": {"text": "log₁₀ likelihood ratio"}, "range": [span[0] - 0.15, span[1] + 0.15]},
         {"title": {"text": "Non-targets above (falling), targets below (rising) (%)"}, "range": [0, 100]},
     )
 

@@ -24,7 +24,7 @@ METHOD_COLOURS = {
     "plda": "#44AA99",
     "gmm": "#663333",
     "best": "#882255",
-    "compact": "#AA4499",
+    "compact": "#117733",
 }
 OTHER_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#AA3377", "#66CCEE", "#555555")
 # Dash and gap lengths, in the one notation that plotly and SVG share.

@@ -23,6 +23,10 @@ MOST_GROUPS = 256
 _POSITIONS = np.union1d(np.linspace(-1, 1, 33), np.linspace(-7, 7, 57))
 
 
+# Even if all of five speakers favour one system, chance would do as much more than one time in twenty.
+LEAST_FOR_DIFFERENCES = 6
+
+
 class Interval(NamedTuple):
     low: float
     high: float
@@ -52,7 +56,7 @@ class Draws:
         from scipy.special import ndtr
 
         differences = self.eers - other.eers
-        if self.speakers < 2 or np.isnan(differences).all():
+        if self.speakers < LEAST_FOR_DIFFERENCES or np.isnan(differences).all():
             return Interval(np.nan, np.nan)
         tail = ndtr(-_Z * self._widening)
         return Interval(*np.nanquantile(differences, [tail, 1 - tail]).tolist())

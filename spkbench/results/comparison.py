@@ -28,7 +28,8 @@ class Difference(NamedTuple):
         return self.low > 0 or self.high < 0
 
     def __str__(self) -> str:
-        return f"{100 * self.value:+.2f} ({100 * self.low:+.2f} to {100 * self.high:+.2f})"
+        interval = f"{100 * self.low:+z.2f} to {100 * self.high:+z.2f}" if self.low <= self.high else "too few speakers"
+        return f"{100 * self.value:+z.2f} ({interval})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,11 +1,57 @@
-"""The named systems, as `spkbench search` chose them on the background speakers of LibriSpeech.
+"""The named systems. Their settings were chosen on LibriSpeech's background speakers; `spkbench search` tests them."""
 
-`cap` lowers a rank to what a smaller corpus allows.
-"""
+from collections.abc import Callable
+from dataclasses import dataclass
 
-BEST_PARTS = tuple(f"ubm:128,cepstra={cepstra}+nap:30,cap+lnorm+svm+zt" for cepstra in (24, 13))
+# With fewer background speakers, a cohort of a third of them harms an SVM, and PCA lacks the voices to span.
+MANY_SPEAKERS = 150
 
-NAMED_SYSTEMS = {
-    "best": f"fuse({'|'.join(BEST_PARTS)})",
-    "compact": "ubm:64,cepstra=24+nap:10,cap+pca:256,whole,whiten=0.5,cap+lnorm+svm+s+calibrate",
-}
+
+@dataclass(frozen=True)
+class Situation:
+    narrowband: bool = False  # nothing above 4 kHz, where many cepstra would resolve the pitch
+    speakers: int = MANY_SPEAKERS  # in the background
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The same stages behind one or more front ends, which are fused. Ranks are `cap`ped to what a corpus allows."""
+
+    components: int
+    front_ends: tuple[str, ...]  # settings of `ubm`
+    copies: str
+    reduction: str  # a {length} in it is shared among the front ends
+    scorer: str
+    normalisation: str
+    length: int = 0
+
+    @property
+    def parts(self) -> list[str]:
+        stages = [self.copies, self.reduction, self.scorer, self.normalisation]
+        tail = "+".join(filter(None, stages)).format(length=self.length // len(self.front_ends))
+        return [f"ubm:{self.components},{front_end}+{tail}" for front_end in self.front_ends]
+
+    @property
+    def notation(self) -> str:
+        return f"fuse({'|'.join(self.parts)})" if len(self.front_ends) > 1 else f"{self.parts[0]}+calibrate"
+
+
+def best(situation: Situation) -> Recipe:
+    normalisation = "zt" if situation.speakers >= MANY_SPEAKERS else ""
+    return Recipe(128, ("cepstra=24", "cepstra=13"), "", "nap:30,cap", "lnorm+svm", normalisation)
+
+
+def compact(situation: Situation) -> Recipe:
+    many = situation.speakers >= MANY_SPEAKERS
+    return Recipe(
+        64,
+        ("cepstra=13" if situation.narrowband else "cepstra=24",),
+        "" if many else "augment:speeds=4",
+        "nap:5,cap+pca:{length},whole,whiten=0.3,cap" + "+lnorm+wccn:shrinkage=0.7" * many,
+        "lnorm+svm",
+        "s" if many else "",
+        length=256,
+    )
+
+
+NAMED_SYSTEMS: dict[str, Callable[[Situation], Recipe]] = {"best": best, "compact": compact}

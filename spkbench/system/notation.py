@@ -8,7 +8,7 @@ from typing import Any
 from spkbench.errors import InputError
 from spkbench.system.catalogue import STAGES
 from spkbench.system.named import NAMED_SYSTEMS
-from spkbench.system.system import System
+from spkbench.system.system import NamedSystem, System
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
@@ -38,7 +38,7 @@ def _stage(word: str) -> Any:
     if fusion := re.fullmatch(r"fuse\s*\((.*)\)", word, re.DOTALL):
         return System.fuse(*_split(fusion[1], "|"))
     if word in NAMED_SYSTEMS:
-        return System(NAMED_SYSTEMS[word], name=word)
+        return NamedSystem(word)
     name, *settings = (part.strip() for part in re.split("[:,]", word))
     if name in NAMED_SYSTEMS:
         raise InputError(f"{name} takes no settings.")

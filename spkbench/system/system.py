@@ -8,6 +8,7 @@ from spkbench.errors import InputError, check_integer
 from spkbench.reduce import Blockwise, Centre, Outline, Supervectors, VectorStage
 from spkbench.scoring import Backend, ScoreNorm, Scorer
 from spkbench.scoring.calibration import Calibration
+from spkbench.system.named import NAMED_SYSTEMS, Situation
 
 _ORDER = "ubm, augment, then map or ivector, then reducers, then one scorer, then a normalisation, then calibrate"
 
@@ -121,6 +122,7 @@ class System:
     def __init__(self, *stages: Any, name: str | None = None) -> None:
         from spkbench.system.notation import parse
 
+        self._parts: list[System] = []
         self.name = name or "+".join(stage if isinstance(stage, str) else _name_of(stage) for stage in stages)
         try:
             flat = [each for stage in stages for each in (parse(stage) if isinstance(stage, str) else [_wrap(stage)])]
@@ -136,6 +138,7 @@ class System:
             return (Chain.of(stages),)
         if len(systems) < len(stages):
             raise InputError("a fusion or a named system is complete, and cannot be joined to other stages with +.")
+        self._parts = systems
         self.calibrated |= any(system.calibrated for system in systems)
         return tuple(chain for system in systems for chain in system.chains)
 
@@ -151,12 +154,27 @@ class System:
         parts = [cls.of(system) for system in systems]
         return cls(*parts, Calibration(), name=name or f"fuse({'|'.join(part.name for part in parts)})")
 
+    def suited_to(self, situation: Situation) -> "System":
+        """With each named system in it set up for that corpus."""
+        parts = [part.suited_to(situation) for part in self._parts]
+        return System(*parts, *[Calibration()] * self.calibrated, name=self.name) if parts else self
+
     @property
     def transductive(self) -> bool:
         return any(stage.transductive for chain in self.chains for stage in chain.stages)
 
     def __repr__(self) -> str:
         return f"<System {self.name}>"
+
+
+class NamedSystem(System):
+    """`best` or `compact`, whose stages follow the band and the size of the background."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(NAMED_SYSTEMS[name](Situation()).notation, name=name)
+
+    def suited_to(self, situation: Situation) -> System:
+        return System(NAMED_SYSTEMS[self.name](situation).notation, name=self.name)
 
 
 def _wrap(stage: Any) -> Any:

@@ -93,6 +93,7 @@ def test_an_edited_module_of_the_users_is_noticed(tmp_path, monkeypatch):
 
 def test_keys_are_the_same_in_another_process_and_after_use(study):
     code = (
+        "import numba; unrelated = numba.types.Array(numba.int8, 7, 'C')\n"
         "from sklearn.decomposition import KernelPCA; from spkbench import Study, System; import sys\n"
         "from spkbench.corpus.simulated import simulate; from spkbench.cache import Cache\n"
         "Cache.store = lambda self, kind, *rest: sys.exit(f'{kind} was computed again')\n"

@@ -5,7 +5,6 @@ from spkbench import Blockwise, InputError, System
 from spkbench.fingerprint import fingerprint
 from spkbench.reduce import GIB, LaplacianEigenmaps
 from spkbench.scoring import SVM, Distance, ScoreNorm
-from spkbench.system.named import NAMED_SYSTEMS
 
 
 @pytest.mark.parametrize(
@@ -31,12 +30,6 @@ def test_a_fusion_holds_whole_systems_and_is_calibrated():
 
 def test_a_transformer_is_named_by_its_class_and_size():
     assert System(KernelPCA(30), "cosine").name == "KernelPCA:30+cosine"
-
-
-@pytest.mark.parametrize("name", ["best", "compact"])
-def test_named_systems_are_calibrated_and_never_transductive(name):
-    assert System(name).calibrated and not System(name).transductive
-    assert fingerprint(System(name).chains) == fingerprint(System(NAMED_SYSTEMS[name]).chains)
 
 
 @pytest.mark.parametrize(
