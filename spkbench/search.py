@@ -10,13 +10,12 @@ from spkbench.corpus import Corpus, Split
 from spkbench.errors import InputError
 from spkbench.results import Result
 from spkbench.study import Study
-from spkbench.system.named import Recipe
+from spkbench.system.named import MVN, Recipe
 
 # A few hard speakers decide the development EER, so the search follows Cllr, to which every trial adds.
 LEAST_GAIN = 0.01  # the share of Cllr that a change must save; anything less is taken for chance
 
-_13, _24, _MVN = "cepstra=13", "cepstra=24", "cepstra=20,normalisation=mvn"
-_COPIES = ("", "augment:channels=1", "augment:speeds=2", "augment:speeds=4")
+_13, _24 = "cepstra=13", "cepstra=24"
 _PCA = "pca:{length},whole,cap,whiten="
 _GIB = "gib:{length},whole,shrinkage=0.7,cap"
 
@@ -27,8 +26,7 @@ OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
         "scorer": ("cosine", "distance", "lnorm+svm"),
         "normalisation": ("", "s", "zt", "as:100"),
         "components": (64, 128, 256),
-        "front_ends": ((_13,), (_24,), (_24, _13), (_13, _MVN), (_24, _13, _MVN)),
-        "copies": _COPIES[:3],
+        "front_ends": ((_13,), (_24,), (_24, _13), (_24, _13, MVN), (_24, _13, f"{MVN}+augment:channels=1")),
     },
     "compact": {
         "reduction": (
@@ -44,8 +42,8 @@ OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
         "scorer": ("cosine", "lnorm+svm", "lnorm+plda"),
         "normalisation": ("", "s", "as:200"),
         "components": (32, 64, 128),
-        "front_ends": ((_13,), (_24,), (_MVN,), (_24, _13)),
-        "copies": _COPIES,
+        "front_ends": ((_13,), (_24,), (MVN,), (_24, _13)),
+        "copies": ("", "augment:channels=1", "augment:speeds=2", "augment:speeds=4"),
     },
 }
 

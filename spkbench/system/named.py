@@ -1,10 +1,11 @@
 """The named systems. Their settings were chosen on LibriSpeech's background speakers; `spkbench search` tests them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # With fewer background speakers, a cohort of a third of them harms an SVM, and PCA lacks the voices to span.
 MANY_SPEAKERS = 150
+MVN = "cepstra=20,normalisation=mvn"
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Recipe:
     """The same stages behind one or more front ends, which are fused. Ranks are `cap`ped to what a corpus allows."""
 
     components: int
-    front_ends: tuple[str, ...]  # settings of `ubm`
+    front_ends: tuple[str, ...]  # settings of `ubm`, each perhaps with copies of its own
     copies: str
     reduction: str  # a {length} in it is shared among the front ends
     scorer: str
@@ -37,21 +38,22 @@ class Recipe:
 
 
 def best(situation: Situation) -> Recipe:
-    normalisation = "zt" if situation.speakers >= MANY_SPEAKERS else ""
-    return Recipe(128, ("cepstra=24", "cepstra=13"), "", "nap:30,cap", "lnorm+svm", normalisation)
+    recipe = Recipe(128, ("cepstra=24", "cepstra=13"), "", "nap:30,cap", "lnorm+svm", "zt")
+    if situation.speakers < MANY_SPEAKERS:
+        return replace(recipe, normalisation="")
+    if situation.narrowband:
+        return recipe
+    return replace(recipe, front_ends=(*recipe.front_ends, f"{MVN}+augment:channels=1"))
 
 
 def compact(situation: Situation) -> Recipe:
-    many = situation.speakers >= MANY_SPEAKERS
-    return Recipe(
-        64,
-        ("cepstra=13" if situation.narrowband else "cepstra=24",),
-        "" if many else "augment:speeds=4",
-        "nap:5,cap+pca:{length},whole,whiten=0.3,cap" + "+lnorm+wccn:shrinkage=0.7" * many,
-        "lnorm+svm",
-        "s" if many else "",
-        length=256,
-    )
+    pca, wccn = "nap:5,cap+pca:{length},whole,cap,whiten=0.3", "+lnorm+wccn:shrinkage=0.7"
+    warped = ("cepstra=13" if situation.narrowband else "cepstra=24",)
+    if situation.speakers < MANY_SPEAKERS:
+        return Recipe(64, warped, "augment:speeds=4", pca, "lnorm+svm", "", length=256)
+    if situation.narrowband:
+        return Recipe(64, warped, "augment:speeds=2", pca + wccn, "lnorm+svm", "", length=256)
+    return Recipe(64, (MVN,), "augment:channels=1", pca + wccn, "lnorm+svm", "s", length=256)
 
 
 NAMED_SYSTEMS: dict[str, Callable[[Situation], Recipe]] = {"best": best, "compact": compact}
