@@ -56,7 +56,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError('A scheduler needs Dask. Install it with: pip install "spkbench[cluster]"') from None
+            raise InputError('A scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
         try:
             if address not in _clients or _clients[address].status != "running":
                 _clients[address] = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

@@ -11,6 +11,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -32,21 +33,27 @@ class Table:
     problems: list[str]
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 text file, in Unicode's composed form."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+@contextmanager
+def reading_text(path: Path) -> Iterator[None]:
+    """Tells the user why the block could not read `path` as text."""
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            for line in file:
-                if "\0" in line:
-                    raise UnicodeError
-                yield line if line.isascii() else unicodedata.normalize("NFC", line)
+        yield
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8').") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check its name.") from error
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """The lines of a UTF-8 text file, in Unicode's composed form."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with reading_text(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        for line in file:
+            if "\0" in line:
+                raise UnicodeError
+            yield line if line.isascii() else unicodedata.normalize("NFC", line)
 
 
 def is_workbook(path: Path) -> bool:

@@ -6,7 +6,6 @@ import io
 import itertools
 import re
 import warnings
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from spkbench.errors import InputError
 from spkbench.scorefiles.cells import DECIMAL_COMMA, Text, number
 from spkbench.scorefiles.fast import Numbering, tidy_cells
 from spkbench.scorefiles.layout import SPACES, Layout, find_layout
+from spkbench.tables import reading_text
 
 MOST_LINES = 20_000_000
 LONGEST_LINE = 100_000
@@ -86,32 +86,25 @@ def read_sheet(path: Path, choose: Chooser, *, bare_scores: bool = False, names_
 def _blocks(path: Path) -> Iterator[str]:
     """The text in runs of whole lines. The file may be gzipped, and may be a pipe."""
     too_many = InputError(f"{path} has more than {MOST_LINES:,} lines, which is the limit. Split it, or sample it.")
-    try:
-        with path.open("rb") as raw:
-            zipped = raw.peek(2).startswith(b"\x1f\x8b")
-            if raw.seekable() and not zipped:  # counting is far quicker than reading
-                counts = (_breaks(chunk) for chunk in iter(lambda: raw.read(_BLOCK), b""))
-                if any(total > MOST_LINES for total in itertools.accumulate(counts)):
+    with reading_text(path), path.open("rb") as raw:
+        zipped = raw.peek(2).startswith(b"\x1f\x8b")
+        if raw.seekable() and not zipped:  # counting is far quicker than reading
+            counts = (_breaks(chunk) for chunk in iter(lambda: raw.read(_BLOCK), b""))
+            if any(total > MOST_LINES for total in itertools.accumulate(counts)):
+                raise too_many
+            raw.seek(0)
+        with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, encoding="utf-8-sig") as file:
+            lines = 0
+            while block := file.read(_BLOCK):
+                rest = file.readline(LONGEST_LINE)
+                if len(rest) == LONGEST_LINE:
+                    raise _too_long(path)
+                block += rest
+                if "\0" in block:
+                    raise UnicodeError
+                if (lines := lines + _breaks(block.encode())) > MOST_LINES:
                     raise too_many
-                raw.seek(0)
-            with io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, encoding="utf-8-sig") as file:
-                lines = 0
-                while block := file.read(_BLOCK):
-                    rest = file.readline(LONGEST_LINE)
-                    if len(rest) == LONGEST_LINE:
-                        raise _too_long(path)
-                    block += rest
-                    if "\0" in block:
-                        raise UnicodeError
-                    if (lines := lines + _breaks(block.encode())) > MOST_LINES:
-                        raise too_many
-                    yield block
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8').") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is a damaged or unfinished gzip file ({error}). Copy or make it again.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+                yield block
 
 
 def _breaks(data: bytes) -> int:

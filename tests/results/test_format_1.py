@@ -1,0 +1,25 @@
+"""The files in format-1 are never made again: they stand for what users have stored."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spkbench import Comparison, Study
+
+STORED = Path(__file__).parent / "format-1"
+
+
+def test_stored_results_open_with_their_figures():
+    opened, written = Comparison.load(STORED).table(), pd.read_csv(STORED / "results.csv")
+    assert opened["system"].tolist() == ["cosine", "distance"] and opened["simulated"].all()
+    columns = ["dimension", "eer_percent", "min_dcf", "targets", "nontargets"]
+    np.testing.assert_allclose(opened[columns].to_numpy(float), written[columns], atol=1e-3)
+
+
+def test_stored_vectors_open_with_their_blocks_and_give_the_stored_scores():
+    study = Study(STORED / "vectors.npz")
+    assert study.vectors()[0].widths == (2, 1) and study.corpus.simulated
+    both = study.score("cosine").table().merge(Comparison.load(STORED)["cosine"].table(), on=["model", "test"])
+    assert len(both) == 30
+    np.testing.assert_allclose(both["score_x"], both["score_y"], atol=1e-6)
