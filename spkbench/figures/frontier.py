@@ -38,7 +38,7 @@ def frontier_figure(frontier: "Frontier") -> go.Figure:
         named = name in ("best", "compact")
         marker = {"symbol": "star" if named else _SYMBOLS[number % len(_SYMBOLS)], "size": 13 if named else 8}
         label = METHOD_NAMES.get(name, name) + " (transductive)" * any(each.transductive for each in own)
-        look = {
+        look: Spec = {
             "mode": "lines+markers",
             "marker": marker,
             "error_y": bars,
