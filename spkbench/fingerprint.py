@@ -22,6 +22,8 @@ import numpy as np
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 # These move work around and change no result.
 _PLUMBING = {"spkbench.cache", "spkbench.errors", "spkbench.fingerprint", "spkbench.parallel"}
+# Their state records the order in which they were made, and whether a kernel has been compiled.
+_COMPILER_TYPES = {"numba.core.types.abstract", "llvmlite.ir.types"}
 _PLAIN = (type(None), type(Ellipsis), bool, int, float, complex, str, bytes, np.generic, np.dtype, slice, range)
 _METHOD_LIKE = (FunctionType, staticmethod, classmethod, property, cached_property)
 
@@ -69,8 +71,8 @@ class _Digest:
             self._add_library_name("numpy", value.__name__)
         elif type(value).__name__ in ("cython_function_or_method", "fused_cython_function"):
             self._add_library_name(value.__module__, value.__qualname__)
-        elif any(base.__module__ == "numba.core.types.abstract" for base in type(value).__mro__):
-            self._write(str(value))  # numba numbers its types in the order that they are made
+        elif any(base.__module__ in _COMPILER_TYPES for base in type(value).__mro__):
+            self._write(str(value))
         elif id(value) in self._open:
             self._write("cycle")
         else:

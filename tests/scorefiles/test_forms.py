@@ -49,7 +49,7 @@ def is_right(answer):
         lines("{bit},{s}", "label,ecapa\n"),
         lines("{m} {t} {s} {word}", "My first test run\n"),
         lines("{r},{c},{s}", "probe_subject_id,bio_ref_subject_id,score\n"),
-        gzip.compress(lines("{bit} {s}").encode()),
+        gzip.compress(lines("{bit} {s}").encode(), mtime=0),
     ],
 )
 def test_labelled_forms(score, text):
@@ -99,7 +99,7 @@ def test_keys_are_joined_by_name(score, scores, key):
         (lines("{m} {t} {s} {bit}") + '"a b 1 1\nc" d 1 0\n', "line 8: a quotation mark"),
         ("1;1,234\n0;999\n", "decimals or thousands"),
         (lines("{bit} {s}").encode("utf-16"), "not UTF-8"),
-        (gzip.compress(SCORES.encode())[:-9], "unfinished gzip"),
+        (gzip.compress(SCORES.encode(), mtime=0)[:-9], "not a whole gzip"),
         ("0.5 " * 30_000, "line of over"),
     ],
     ids=lambda value: str(value)[:24],

@@ -1,4 +1,5 @@
 import importlib
+import os
 import subprocess
 import sys
 
@@ -89,6 +90,14 @@ def test_an_edited_module_of_the_users_is_noticed(tmp_path, monkeypatch):
             exec(source, namespace)
             keys.append(fingerprint(namespace["f"]))
     assert len(set(keys)) == 4
+
+
+def test_compiling_a_kernel_changes_no_key(tmp_path):
+    code = (
+        "import numpy as np; from spkbench.frontend import FrontEnd; from spkbench.fingerprint import fingerprint\n"
+        "before = fingerprint(FrontEnd); FrontEnd().mel_cepstrum([np.ones(999)]); assert before == fingerprint(FrontEnd)"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, check=True)
 
 
 def test_keys_are_the_same_in_another_process_and_after_use(study):

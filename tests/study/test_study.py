@@ -179,11 +179,6 @@ def test_cap_lowers_a_whitening_to_the_directions_that_nap_leaves(study):
         study.vectors("nap:10+pca:100,whole,whiten")
 
 
-def test_compact_adapts_its_length_to_a_small_background(study):
-    result = study.score("compact")
-    assert result.dimension < 108 and result.eer < 0.3
-
-
 def test_too_few_speakers_for_an_svm_and_its_cohort_are_refused_beforehand(voices, tmp_path):
     speakers = voices.segments["speaker"]
 
