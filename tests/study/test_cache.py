@@ -95,7 +95,7 @@ def test_an_edited_module_of_the_users_is_noticed(tmp_path, monkeypatch):
 def test_compiling_a_kernel_changes_no_key(tmp_path):
     code = (
         "import numpy as np; from spkbench.frontend import FrontEnd; from spkbench.fingerprint import fingerprint\n"
-        "before = fingerprint(FrontEnd); FrontEnd().mel_cepstrum([np.ones(999)]); assert before == fingerprint(FrontEnd)"
+        "key = fingerprint(FrontEnd); FrontEnd().mel_cepstrum([np.ones(999)]); assert key == fingerprint(FrontEnd)"
     )
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, check=True)
 
