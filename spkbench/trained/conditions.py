@@ -88,6 +88,12 @@ class Conditions:
     def least_seconds(self) -> float:
         return self.test_seconds[0] / _DURATION_MARGIN
 
+    def class_for(self, size_class: int, seconds: float) -> int:
+        """Recordings too short for their number count as fewer, since their statistics are summed."""
+        while size_class and seconds < self.enrolment_seconds[size_class][0] / _DURATION_MARGIN:
+            size_class -= 1
+        return size_class
+
     def duration_departures(self, size_class: int, enrolment: float, test: float) -> Iterator[str]:
         sides = (("enrolment", enrolment, self.enrolment_seconds[size_class]), ("test", test, self.test_seconds))
         for side, seconds, (shortest, longest) in sides:

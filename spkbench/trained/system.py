@@ -83,6 +83,7 @@ class TrainedSystem:
         scores = np.column_stack([chain.score(model, own, only, only) for chain, model, own in sides])
 
         size_class = int(size_classes(self.calibrator.sizes, np.array(len(speaker.recordings))))
+        size_class = self.conditions.class_for(size_class, sum(each.seconds for each in speaker.recordings))
         calibration = self.calibrator.calibrations[size_class]
         departures = tuple(self._departures(speaker.recordings, test, size_class))
         llr = None if departures else float(calibration.transform(scores)[0])

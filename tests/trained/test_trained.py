@@ -146,6 +146,18 @@ def test_audio_outside_the_conditions_gets_only_a_raw_score(trained, audio, alte
         assert "uncalibrated" in repr(verdict) and reason in repr(verdict)
 
 
+def test_two_halves_of_a_recording_are_calibrated_like_the_whole(trained, audio, tmp_path):
+    halves = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path, samples in zip(halves, np.split(soundfile.read(audio("sim018-0-0"))[0], 2), strict=True):
+        soundfile.write(path, samples, 16000)
+    lenient = replace(trained, conditions=replace(trained.conditions, test_seconds=(1.0, 5.0)))
+    whole, parts = (
+        lenient.verify(lenient.enrol(*each), audio("sim020-1-0")) for each in ([audio("sim018-0-0")], halves)
+    )
+    assert parts.calibrated and parts.bounds == whole.bounds
+    assert parts.score == pytest.approx(whole.score, abs=0.5)
+
+
 def test_a_higher_rate_is_brought_down_to_the_systems(trained, audio, altered):
     speaker = trained.enrol(audio("sim020-0-0"))
     resampled = trained.verify(speaker, altered(lambda samples: soxr.resample(samples, 16000, 44100), 44100))
