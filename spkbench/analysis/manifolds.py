@@ -9,6 +9,7 @@ from spkbench.analysis.sweeps import trial_sets
 from spkbench.errors import check_choice
 from spkbench.reduce import PCA, Isomap, LaplacianEigenmaps, NeighbourGraph
 from spkbench.reduce.manifold import Manifold
+from spkbench.reduce.thinning import evenly_spaced
 from spkbench.study import Study
 
 METHODS = {"Isomap": "isomap", "Laplacian eigenmaps": "laplacian"}
@@ -66,7 +67,7 @@ class Cloud:
 
 def residual_variance(graph: NeighbourGraph, coordinates: np.ndarray) -> np.ndarray:
     """(G,): 1 − R² between geodesic distances and distances in the first 1, 2, … of `coordinates` (N, G)."""
-    sources, ends = (np.unique(np.linspace(0, graph.size - 1, n).round().astype(int)) for n in (_SOURCES, _ENDS))
+    sources, ends = (np.arange(graph.size)[evenly_spaced(graph.size, n)] for n in (_SOURCES, _ENDS))
     apart = ends[:, None] != sources
     geodesics = graph.geodesics(sources)[ends][apart]
     geodesics -= geodesics.mean()

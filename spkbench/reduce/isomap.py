@@ -8,6 +8,7 @@ from spkbench.reduce.eigen import leading_eigenpairs
 from spkbench.reduce.graph import nearest
 from spkbench.reduce.manifold import Manifold
 from spkbench.reduce.reducer import Extent
+from spkbench.reduce.thinning import evenly_spaced
 
 _PATHS_AT_ONCE = 2**22
 
@@ -33,7 +34,7 @@ class Isomap(Manifold):
 
     def _embed(self) -> None:
         size = self.graph_.size
-        self.landmarks_ = np.linspace(0, size - 1, min(self.landmarks, size)).round().astype(np.int64)
+        self.landmarks_ = np.arange(size, dtype=np.int64)[evenly_spaced(size, self.landmarks)]
         kernel = np.empty((len(self.landmarks_), len(self.landmarks_)))
         for span in self._landmark_spans():
             kernel[:, span] = self.graph_.geodesics(self.landmarks_[span])[self.landmarks_] ** 2

@@ -35,13 +35,9 @@ class Calibration(BaseEstimator):
         self.offset_ = float(solution[-1] - self.weights_ @ centre)
         return self
 
-    def unbounded(self, scores: np.ndarray) -> np.ndarray:
-        """(n, K) to (n,): the fused score, which ranks trials that the bounds make equal."""
-        return scores @ self.weights_ + self.offset_
-
     def transform(self, scores: np.ndarray) -> np.ndarray:
         """(n, K) to (n,) natural-log likelihood ratios."""
-        return np.clip(self.unbounded(scores), *self.bounds_)
+        return np.clip(scores @ self.weights_ + self.offset_, *self.bounds_)
 
 
 def _independent_counts(target: np.ndarray, speakers: np.ndarray) -> tuple[int, int]:

@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator
 
 from spkbench.errors import InputError, check_choice, check_integer
 from spkbench.parallel import spans
+from spkbench.reduce.thinning import evenly_spaced
 from spkbench.scoring.scorer import Scorer
-from spkbench.scoring.svm import evenly_spaced
 
 MOST_COHORT = 4000
 _ROWS_AT_ONCE = 1024

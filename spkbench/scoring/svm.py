@@ -14,6 +14,7 @@ import numpy as np
 from spkbench.errors import check_integer, check_number
 from spkbench.parallel import parallel_map, spans
 from spkbench.reduce import Outline, Vectors
+from spkbench.reduce.thinning import evenly_spaced
 from spkbench.scoring.scorer import ProductScorer, squared_lengths, with_columns
 
 _TOLERANCE = 1e-7  # on the gradient, in units of the impostors' mean squared length
@@ -61,10 +62,6 @@ class SVM(ProductScorer):
 
     def prepare(self, tests: Vectors) -> np.ndarray:
         return with_columns(tests.values, 1)
-
-
-def evenly_spaced(count: int, most: int) -> slice | np.ndarray:
-    return slice(None) if count <= most else np.linspace(0, count - 1, most).round().astype(int)
 
 
 def project_onto_hull(gram: np.ndarray, products: np.ndarray) -> np.ndarray:
