@@ -22,8 +22,10 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
+  - pillow>=10.1
   - platformdirs>=4.2
   - plotly>=6.1.1
+  - praatio>=6.2
   - psutil>=6
   - pysoundfile>=0.13
   - python-kaleido>=1.3
@@ -32,6 +34,7 @@ dependencies:
   - soxr-python>=0.5
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - webencodings>=0.5.1
   - pip
   - pip:
       - --editable .

@@ -11,8 +11,8 @@ from pathlib import Path
 import click
 import numpy as np
 
-from spkbench import metrics
-from spkbench.metrics.roc import deviate
+from spkbench import intervals, metrics
+from spkbench.metrics import deviate
 from spkbench.results import Comparison
 from spkbench.scoring import Calibration
 
@@ -46,8 +46,8 @@ class Sample:
     def intervals(self, draws: int) -> np.ndarray:
         """(measures, 2)"""
         trials = self.target, self.first, self.second
-        own, other = (metrics.resample(scores, *trials, draws=draws) for scores in self.scores)
-        costs = own.min_dcf_interval(), metrics.cllr_interval(self.scores[0], *trials, draws=draws)
+        own, other = (intervals.resample(scores, *trials, draws=draws) for scores in self.scores)
+        costs = own.min_dcf_interval(), intervals.cllr_interval(self.scores[0], *trials, draws=draws)
         return np.array([own.eer_interval, own.difference_interval(other), *costs, *own.band(P_FA).T])
 
 

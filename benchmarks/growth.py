@@ -14,7 +14,7 @@ from benchmarks.measure import Cost, Findings, Target, best_time, cost_of, in_ne
 from benchmarks.speech import cache_with_frames, standard_study
 from spkbench import Study, System
 from spkbench.corpus import Corpus
-from spkbench.corpus.synthesis import RATE, speak
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.gmm import SegmentStatistics, accumulate
 from spkbench.reduce import Isomap
 from spkbench.runtime.cache import Cache, readable_size

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 from benchmarks import peers
 from benchmarks.measure import Findings, Target, agreed, best_time, profile, relative
 from benchmarks.speech import frames, standard_study
-from spkbench.corpus.sound import read_samples
+from spkbench.corpus.audio.sound import read_samples
 from spkbench.frontend import detect_speech, warp
 from spkbench.gmm import GMM, accumulate, em_steps, maximise, shuffled_shards, train_ubm
 from spkbench.metrics import Roc

@@ -15,31 +15,31 @@ import numpy as np
 
 from spkbench.corpus import Corpus, load_corpus
 from spkbench.corpus.folds import evaluation_folds, fold_notes
-from spkbench.design.conditions import condition_names, trial_labels
-from spkbench.design.defaults import default_systems
-from spkbench.design.record import corpus_digest
-from spkbench.design.runs import MOST_SEEDS, run_all
-from spkbench.design.sweep import Sweep, sweeps_of
+from spkbench.corpus.vectors import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
+from spkbench.corpus.vectors.export import check_export, export_vectors
 from spkbench.errors import InputError, InputWarning, blaming, check_choice, check_integer
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.pipeline import Acoustics, Chain, Dataset, Experiment, System
+from spkbench.pipeline.by_condition import condition_names, trial_labels
 from spkbench.pipeline.calibration import calibration_memory
 from spkbench.pipeline.catalogue import references
 from spkbench.pipeline.choice import choice_notes, choose
 from spkbench.pipeline.dataset import TRIAL_SETS
+from spkbench.pipeline.defaults import default_systems
 from spkbench.pipeline.encoder import Encoder
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings, all_candidates
+from spkbench.pipeline.record import corpus_digest
+from spkbench.pipeline.repeats import MOST_SEEDS, run_all
 from spkbench.pipeline.run import SystemRun, work_ahead
 from spkbench.pipeline.segments import Segments
+from spkbench.pipeline.sweep import Sweep, sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.limits import check_memory
 from spkbench.runtime.parallel import Map, choose_map, using
 from spkbench.stage import Shape, Vectors
 from spkbench.trained import TrainedSystem
-from spkbench.vectorfiles import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
-from spkbench.vectorfiles.export import check_export, export_vectors
 
 
 class Study:

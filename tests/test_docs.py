@@ -12,7 +12,7 @@ import soundfile
 
 from benchmarks import verdicts
 from spkbench import Study, load_corpus
-from spkbench.corpus import folders
+from spkbench.corpus.layouts import folders
 from spkbench.pipeline.catalogue import STAGES, StageType
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from spkbench.corpus import Corpus
-from spkbench.corpus.recording import Recording
+from spkbench.corpus.audio.recording import Recording
 from spkbench.errors import InputError
 from spkbench.pipeline.named import UNNORMALISED
 from spkbench.runtime.parallel import spans

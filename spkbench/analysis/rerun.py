@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus import load_corpus
-from spkbench.corpus.trials import Trials
-from spkbench.design.sweep import sweeps_of
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
 from spkbench.pipeline import Acoustics
 from spkbench.pipeline.notation import parse
+from spkbench.pipeline.sweep import sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.results.earlier import ROUNDING
 from spkbench.study import Study

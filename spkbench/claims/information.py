@@ -7,7 +7,7 @@ import numpy as np
 
 from spkbench.analysis.bottleneck import solutions
 from spkbench.errors import InputError
-from spkbench.metrics.intervals import speaker_weights
+from spkbench.intervals import speaker_weights
 from spkbench.reduce.information import direction_information
 from spkbench.reduce.scatter import group_sums
 from spkbench.study import Study

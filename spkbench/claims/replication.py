@@ -12,8 +12,8 @@ from spkbench.claims.outcome import Bounds, Outcome
 from spkbench.claims.rules import Evidence, Finding
 from spkbench.corpus.entries import counted
 from spkbench.corpus.folds import fold_notes
-from spkbench.design.runs import MOST_SEEDS
 from spkbench.errors import InputError, check_choice, check_integer, check_number
+from spkbench.pipeline.repeats import MOST_SEEDS
 from spkbench.study import Study
 
 CLAIMS = {

@@ -24,8 +24,8 @@ def command(corpus: str, no_decode: bool, **options: Any) -> None:
     """
     from spkbench.corpus import describe, inspect_corpus
     from spkbench.corpus.entries import counted
+    from spkbench.corpus.vectors import audio_options, is_vector_source, load_vectors
     from spkbench.study import Study
-    from spkbench.vectorfiles import audio_options, is_vector_source, load_vectors
 
     if is_vector_source(corpus):
         imported = load_vectors(corpus, **options)

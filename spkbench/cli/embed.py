@@ -15,10 +15,10 @@ from spkbench.errors import InputError
 @_options.out_file
 def command(system: Path, recordings: tuple[str, ...], channel: str | None, out: Path, overwrite: bool) -> None:
     """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id."""
+    from spkbench.corpus.vectors.arrays import write_npz
     from spkbench.runtime.cache import atomic_write
     from spkbench.trained import TrainedSystem
     from spkbench.trained.storage import check_new_file
-    from spkbench.vectorfiles.arrays import write_npz
 
     if out.suffix.lower() != ".npz":
         raise InputError(f"{out} would be an npz archive under another name. End the name with .npz.")

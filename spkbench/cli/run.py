@@ -35,7 +35,7 @@ from spkbench.cli import _options
 @click.option("--out", type=Path, default="spkbench-results", show_default=True, metavar="DIR")
 def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> None:
     """Compare systems on CORPUS, which is by default a set of simulated voices."""
-    from spkbench.design.sweep import sweeps_of
+    from spkbench.pipeline.sweep import sweeps_of
     from spkbench.results import check_output_folder
     from spkbench.study import Study
 

@@ -23,10 +23,10 @@ def command(system: Path, corpus: str, out: Path, **options: Any) -> None:
     Trials without a likelihood ratio are counted, and stay in the figures as a ratio of 1. A system straight from
     `train`, or one that was recalibrated on this very corpus, is calibrated and judged by folds of its speakers.
     """
+    from spkbench.corpus.vectors import audio_options
     from spkbench.results import check_output_folder
     from spkbench.results.folder import checksum
     from spkbench.trained import TrainedSystem
-    from spkbench.vectorfiles import audio_options
 
     check_output_folder(out)
     validation = TrainedSystem.load(system).validate(corpus, **audio_options(options))

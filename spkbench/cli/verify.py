@@ -95,7 +95,7 @@ def _check_options(
 
 
 def _prepared(trained: Any, corpus: str, to_validate: bool, options: dict[str, Any]) -> Any:
-    from spkbench.vectorfiles import audio_options
+    from spkbench.corpus.vectors import audio_options
 
     options = audio_options(options)
     options["channel"] = options.pop("population_channel")

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus import roles
-from spkbench.corpus.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems
+from spkbench.corpus.audio.recording import CHANNELS_DIFFER, Recording
+from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.corpus.corpus import Corpus, left_out_table, needed_problems, unusable_problems
 from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples
-from spkbench.corpus.listed import ListedTrials, match_trials
-from spkbench.corpus.recording import CHANNELS_DIFFER, Recording
-from spkbench.corpus.segmenting import PART, describe_mixing, make_segments
-from spkbench.corpus.sound import UnusableSound
+from spkbench.corpus.protocol import roles
+from spkbench.corpus.protocol.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems
+from spkbench.corpus.protocol.listed import ListedTrials, match_trials
+from spkbench.corpus.protocol.segmenting import PART, describe_mixing, make_segments
+from spkbench.corpus.tables.sheet import open_sheet
 from spkbench.errors import InputError, check_integer
-from spkbench.tables.sheet import open_sheet
 
 
 @dataclass

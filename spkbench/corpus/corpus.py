@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus import pairing
-from spkbench.corpus.case import CONDITION_OPTIONS, CaseCondition, describe_conditions
-from spkbench.corpus.copies import (
+from spkbench.corpus.audio.case import CONDITION_OPTIONS, CaseCondition, describe_conditions
+from spkbench.corpus.audio.recording import Piece, Recording
+from spkbench.corpus.audio.sound import Sound
+from spkbench.corpus.entries import EVALUATED, SEGMENT_COLUMNS, Entry, counted, examples
+from spkbench.corpus.protocol import pairing
+from spkbench.corpus.protocol.copies import (
     COPY,
     Pairs,
     copy_cause,
@@ -24,13 +27,10 @@ from spkbench.corpus.copies import (
     whole_copies,
     within,
 )
-from spkbench.corpus.entries import EVALUATED, SEGMENT_COLUMNS, Entry, counted, examples
-from spkbench.corpus.pairing import AllPairs, keep_trials
-from spkbench.corpus.recording import Piece, Recording
-from spkbench.corpus.segmenting import make_segments
-from spkbench.corpus.sound import Sound
-from spkbench.corpus.splitting import deal_folds, hold_out, seeded_ranks
-from spkbench.corpus.trials import Split
+from spkbench.corpus.protocol.pairing import AllPairs, keep_trials
+from spkbench.corpus.protocol.segmenting import make_segments
+from spkbench.corpus.protocol.splitting import deal_folds, hold_out, seeded_ranks
+from spkbench.corpus.protocol.trials import Split
 from spkbench.errors import InputError, check_integer
 
 MOST_UNUSABLE = 0.05

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from spkbench.corpus.recording import Piece
+from spkbench.corpus.audio.recording import Piece
 
 EVALUATED = ("enrol", "test", "evaluation")
 ROLES = ("background", "development", *EVALUATED)

@@ -6,7 +6,7 @@ import numpy as np
 
 from spkbench.corpus.corpus import Corpus
 from spkbench.corpus.entries import EVALUATED, counted
-from spkbench.corpus.splitting import deal_folds, seeded_ranks
+from spkbench.corpus.protocol.splitting import deal_folds, seeded_ranks
 from spkbench.errors import InputError, check_integer
 
 _SAMPLED = "trials are a sample of"

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkbench.corpus.builder import CorpusBuilder
-from spkbench.corpus.cells import set_labels
 from spkbench.corpus.corpus import Corpus
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
-from spkbench.corpus.kaldi import read_kaldi
+from spkbench.corpus.layouts.cells import set_labels
+from spkbench.corpus.layouts.kaldi import read_kaldi
+from spkbench.corpus.layouts.manifest import read_manifest
 from spkbench.corpus.load import absolute
-from spkbench.corpus.manifest import read_manifest
-from spkbench.corpus.names import NameIndex, name_parts
+from spkbench.corpus.protocol.names import NameIndex, name_parts
 from spkbench.errors import InputError
 
 # A file, or the columns speaker and optionally session, sex and role, in the order of the vectors.

@@ -7,20 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from spkbench.corpus.audio.case import CONDITION_OPTIONS, CaseCondition
+from spkbench.corpus.audio.decoding import Undecodable
+from spkbench.corpus.audio.probing import probe_files
+from spkbench.corpus.audio.recording import parse_channel, take_piece
 from spkbench.corpus.builder import CorpusBuilder, CorpusReport
-from spkbench.corpus.case import CONDITION_OPTIONS, CaseCondition
-from spkbench.corpus.cells import label_name
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.decoding import Undecodable
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
-from spkbench.corpus.folders import AUDIO_SUFFIXES, UnknownSpeakersError, read_folder, readable
-from spkbench.corpus.kaldi import read_kaldi
-from spkbench.corpus.manifest import read_manifest
-from spkbench.corpus.patterns import PathPattern
-from spkbench.corpus.probing import probe_files
-from spkbench.corpus.recording import parse_channel, take_piece
-from spkbench.corpus.segmenting import STANDARD_SECONDS
-from spkbench.corpus.speakers import label_speakers
+from spkbench.corpus.layouts.cells import label_name
+from spkbench.corpus.layouts.folders import AUDIO_SUFFIXES, UnknownSpeakersError, read_folder, readable
+from spkbench.corpus.layouts.kaldi import read_kaldi
+from spkbench.corpus.layouts.manifest import read_manifest
+from spkbench.corpus.layouts.patterns import PathPattern
+from spkbench.corpus.layouts.speakers import label_speakers
+from spkbench.corpus.protocol.segmenting import STANDARD_SECONDS
 from spkbench.errors import InputError, check_integer, check_number
 from spkbench.runtime.cache import Cache
 

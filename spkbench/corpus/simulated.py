@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import soxr
 
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.synthesis import RATE, speak
 from spkbench.errors import check_integer, check_number
 from spkbench.runtime.fingerprint import fingerprint
 

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from spkbench.corpus import Corpus
-from spkbench.corpus.sound import read_samples
+from spkbench.corpus.audio.sound import read_samples
 from spkbench.errors import InputError, check_integer, check_number
 from spkbench.explore.panel import Panel
 

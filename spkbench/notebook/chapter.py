@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from spkbench.corpus import load_corpus
+from spkbench.corpus.vectors import load_vectors
 from spkbench.errors import InputError, check_integer, check_number
 from spkbench.notebook.display import show
 from spkbench.study import Study
-from spkbench.vectorfiles import load_vectors
 
 
 class Chapter:

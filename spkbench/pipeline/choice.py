@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from spkbench.corpus import Trials
 from spkbench.errors import InputError
-from spkbench.metrics.costs import trial_bits
+from spkbench.metrics import trial_bits
 from spkbench.pipeline.calibration import pooled_trials, speaker_numbers
 from spkbench.pipeline.chain import Chain
 from spkbench.pipeline.dataset import Dataset

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from spkbench.corpus.tables import column_key
 from spkbench.errors import InputError, check_choice
 from spkbench.results import paper, storage, summary
 from spkbench.results.conditions import ByCondition
@@ -20,7 +21,6 @@ from spkbench.results.plots.sweep import sweep_figure
 from spkbench.results.report import figures, table_html
 from spkbench.results.result import Difference, Result
 from spkbench.results.trial_files import write_kaldi
-from spkbench.tables import column_key
 
 
 def _to_stderr(message: str) -> None:

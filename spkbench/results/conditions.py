@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from spkbench import metrics
+from spkbench import intervals
 from spkbench.corpus.entries import examples
-from spkbench.corpus.segmenting import MIXED
+from spkbench.corpus.protocol.segmenting import MIXED
 from spkbench.errors import InputError
 from spkbench.results.labels import UNKNOWN, in_order
 from spkbench.results.plots.heat_map import heat_map_figure
@@ -209,7 +209,9 @@ def _rise(result: Result, before: np.ndarray, after: np.ndarray) -> Difference:
     """The EER of the trials `after` (n,) less that of those `before` (n,), on the same draws of all the speakers."""
     scores, target, units = result.seed_scores, result.trials.target, result.units
     first, second = (
-        metrics.resample(scores[:, mask], target[mask], units.of_model[mask], units.of_test[mask], speakers=len(units))
+        intervals.resample(
+            scores[:, mask], target[mask], units.of_model[mask], units.of_test[mask], speakers=len(units)
+        )
         for mask in (before, after)
     )
     rise = np.mean([b.roc.eer - a.roc.eer for a, b in zip(first.seeds, second.seeds, strict=True)])

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from spkbench.corpus.tables.vocabulary import SCORE_PREFIX
 from spkbench.results.folder import OUR_NAMES, SCORE_FILES, SETTINGS, checksum
-from spkbench.tables.vocabulary import SCORE_PREFIX
 
 EARLIER = "earlier"
 ROUNDING = 1e-3  # of the scores' standard deviation

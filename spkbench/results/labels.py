@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.segmenting import MIXED
-from spkbench.corpus.trials import renumber
+from spkbench.corpus.protocol.segmenting import MIXED
+from spkbench.corpus.protocol.trials import renumber
+from spkbench.corpus.tables.columns import TextColumn
 from spkbench.errors import InputError
-from spkbench.tables.columns import TextColumn
 
 UNKNOWN = "(unknown)"
 MOST_LABELS = 24

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from spkbench import metrics
-from spkbench.corpus.trials import Trials
+from spkbench import intervals, metrics
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError, blaming, check_choice
-from spkbench.metrics import NIST_2005, Costs, Draws, Interval, Roc
-from spkbench.metrics.roc import checked
+from spkbench.intervals import Draws, Interval
+from spkbench.metrics import NIST_2005, Costs, Roc, checked
 from spkbench.results.labels import Labels, headings
 from spkbench.results.plots.det import det_figure
 from spkbench.results.units import INFERRED_SPEAKERS, DecidingSpeaker, ResamplingUnits, deciding_speaker, units_of
@@ -201,7 +201,7 @@ class Result:
     @cached_property
     def draws(self) -> Draws:
         sides = self.units.of_model, self.units.of_test
-        return metrics.resample(self.seed_scores, self.trials.target, *sides, roc=self.roc)
+        return intervals.resample(self.seed_scores, self.trials.target, *sides, roc=self.roc)
 
     @cached_property
     def eer_interval(self) -> Interval:
@@ -213,7 +213,7 @@ class Result:
 
     @cached_property
     def cllr_interval(self) -> Interval:
-        return metrics.cllr_interval(self.seed_scores, self.trials.target, self.units.of_model, self.units.of_test)
+        return intervals.cllr_interval(self.seed_scores, self.trials.target, self.units.of_model, self.units.of_test)
 
     @cached_property
     def deciding_speaker(self) -> DecidingSpeaker | None:

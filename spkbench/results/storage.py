@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.trials import Trials
+from spkbench.corpus.protocol.trials import Trials
+from spkbench.corpus.tables.columns import TextColumn
+from spkbench.corpus.tables.vocabulary import SCORE_PREFIX, as_cell, from_cell
 from spkbench.errors import InputError
 from spkbench.metrics import Costs
 from spkbench.results import paper, summary
@@ -22,8 +24,6 @@ from spkbench.results.report import report_html
 from spkbench.results.result import Result, text_columns
 from spkbench.results.summary import ComparisonData
 from spkbench.results.trial_files import write_scores
-from spkbench.tables.columns import TextColumn
-from spkbench.tables.vocabulary import SCORE_PREFIX, as_cell, from_cell
 
 FORMAT_VERSION = 2
 _LIBRARIES = ("spkbench", "numpy", "scipy", "scikit-learn", "numba", "soundfile", "soxr", "av", "pandas", "plotly")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from spkbench.corpus.tables.vocabulary import SCORE_PREFIX, as_cell
 from spkbench.errors import InputError
 from spkbench.results.result import Result, text_columns
 from spkbench.runtime.cache import atomic_write
-from spkbench.tables.vocabulary import SCORE_PREFIX, as_cell
 
 _LINES_AT_ONCE = 16_384
 _FOUR_DIGITS = np.array([b"%04d" % number for number in range(10_000)])

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from spkbench.corpus.trials import Trials
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.metrics import Costs, Roc, cllr, min_dcf
 
 SPEAKERS = "speakers"

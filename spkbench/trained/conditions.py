@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spkbench.corpus import Corpus, Split
-from spkbench.corpus.case import CONDITION_OPTIONS, describe_conditions
+from spkbench.corpus.audio.case import CONDITION_OPTIONS, describe_conditions
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, Calibrator, enrolment_sizes, size_classes
 from spkbench.reduce.thinning import evenly_spaced
 from spkbench.trained.recordings import Recordings, side_rows

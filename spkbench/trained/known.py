@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from spkbench.corpus import Corpus
-from spkbench.corpus.roles import BACKGROUND_PREFIX
+from spkbench.corpus.protocol.roles import BACKGROUND_PREFIX
 from spkbench.frontend.signature import shared_audio
 from spkbench.pipeline import Dataset
 from spkbench.trained.recordings import RecordingSummary, file_digests

@@ -10,7 +10,7 @@ import numpy as np
 from spkbench.corpus import Corpus, Split
 from spkbench.corpus.corpus import left_out_table, unusable_problems
 from spkbench.corpus.entries import EVALUATED, counted, examples
-from spkbench.corpus.pairing import keep_trials
+from spkbench.corpus.protocol.pairing import keep_trials
 from spkbench.errors import InputError, InputWarning
 from spkbench.frontend import FrontEnd
 from spkbench.pipeline import Chain, Dataset

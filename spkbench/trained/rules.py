@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkbench.corpus.case import SIDES
+from spkbench.corpus.audio.case import SIDES
 from spkbench.frontend.profile import MEASURES
 from spkbench.pipeline.calibration import Calibrator, size_classes
 from spkbench.trained.conditions import Conditions

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.case import SIDES
-from spkbench.corpus.copies import COPY, merged
+from spkbench.corpus.audio.case import SIDES
 from spkbench.corpus.entries import EVALUATED, counted, examples
-from spkbench.corpus.pairing import keep_trials
-from spkbench.corpus.splitting import seeded_ranks
+from spkbench.corpus.protocol.copies import COPY, merged
+from spkbench.corpus.protocol.pairing import keep_trials
+from spkbench.corpus.protocol.splitting import seeded_ranks
 from spkbench.errors import InputError, check_integer
 from spkbench.results import Comparison, Result
 from spkbench.trained.conditions import USELESS_CLLR

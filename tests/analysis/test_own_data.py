@@ -14,7 +14,7 @@ from spkbench.analysis.breakdown import Breakdown
 from spkbench.analysis.labels import LabelCheck
 from spkbench.analysis.overview import CorpusCheck, compared, save_report
 from spkbench.analysis.suspects import KINDS, Suspects
-from spkbench.corpus.synthesis import RATE, speak
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.explore.listening import ListeningExplorer, background_labels
 from spkbench.figures.corpus import corpus_figure
 from spkbench.metrics import Roc

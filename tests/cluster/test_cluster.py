@@ -17,7 +17,7 @@ from distributed import Client, LocalCluster
 import spkbench.runtime.cluster
 from spkbench import InputError, Study, System
 from spkbench.cli import main
-from spkbench.corpus.synthesis import RATE, speak
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.errors import InputWarning
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.cluster import Cluster

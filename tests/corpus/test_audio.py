@@ -10,8 +10,9 @@ import pytest
 import soundfile
 from scipy.signal import correlate
 
-from spkbench.corpus import open_sound, probing, read_samples
-from spkbench.corpus.recording import Recording
+from spkbench.corpus import open_sound, read_samples
+from spkbench.corpus.audio import probing
+from spkbench.corpus.audio.recording import Recording
 from spkbench.errors import InputError
 from spkbench.runtime.cache import Cache
 

@@ -6,7 +6,7 @@ import scipy.signal
 
 from spkbench import InputError, Study, load_corpus
 from spkbench.corpus import read_samples
-from spkbench.corpus.case import CaseCondition
+from spkbench.corpus.audio.case import CaseCondition
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.degradation import can_encode
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from spkbench.cli import main
 from spkbench.corpus import describe, inspect_corpus, load_corpus
 from spkbench.corpus.entries import Entry, RecordingList
-from spkbench.corpus.folders import read_folder, why_not_speakers
-from spkbench.corpus.patterns import PathPattern
-from spkbench.corpus.speakers import label_speakers
+from spkbench.corpus.layouts.folders import read_folder, why_not_speakers
+from spkbench.corpus.layouts.patterns import PathPattern
+from spkbench.corpus.layouts.speakers import label_speakers
 from spkbench.errors import InputError
 
 PATTERN = "{speaker}_{sentence}_{emotion}_{level}"

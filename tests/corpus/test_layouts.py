@@ -8,8 +8,8 @@ import pytest
 import soundfile
 
 from spkbench.corpus import load_corpus, read_samples
-from spkbench.corpus.kaldi import read_kaldi
-from spkbench.corpus.pipes import read_wav_entry
+from spkbench.corpus.layouts.kaldi import read_kaldi
+from spkbench.corpus.layouts.pipes import read_wav_entry
 from spkbench.errors import InputError
 
 HEADER = ("path", "speaker", "session", "sex")

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from spkbench.corpus import describe, load_corpus, read_samples
-from spkbench.corpus.kaldi import read_kaldi
-from spkbench.corpus.manifest import read_manifest
+from spkbench.corpus.layouts.kaldi import read_kaldi
+from spkbench.corpus.layouts.manifest import read_manifest
 from spkbench.errors import InputError
 
 seeded = settings(

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 import soundfile
 
-from spkbench.corpus import Corpus, load_corpus, pairing, read_samples
-from spkbench.corpus.splitting import hold_out
+from spkbench.corpus import Corpus, load_corpus, read_samples
+from spkbench.corpus.protocol import pairing
+from spkbench.corpus.protocol.splitting import hold_out
 from spkbench.errors import InputError
 
 HEADER = ("path", "speaker", "session", "sex", "role")

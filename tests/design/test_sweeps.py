@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from spkbench import Comparison, InputError, Study
-from spkbench.design.sweep import Sweep
+from spkbench.pipeline.sweep import Sweep
 
 
 def test_the_best_on_development_trials_is_the_only_one_evaluated(study, monkeypatch, tmp_path):

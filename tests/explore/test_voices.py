@@ -5,8 +5,8 @@ import soxr
 
 from spkbench import InputError, Study
 from spkbench.corpus import read_samples
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.corpus.simulated import simulate
-from spkbench.corpus.synthesis import RATE, speak
 from spkbench.explore.voices import PeopleExplorer, Recorder, VoiceExplorer, Voices
 from spkbench.notebook import display, show
 

@@ -11,7 +11,7 @@ import soundfile
 from click.testing import CliRunner
 
 from spkbench.cli import main
-from spkbench.corpus.synthesis import RATE, speak
+from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.runtime.cache import Cache
 
 

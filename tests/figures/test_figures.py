@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from spkbench.corpus.trials import Trials
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
 from spkbench.figures import bayes_error_figure, colour_of, det_figure, line_styles, save_figure, tippett_figure, to_svg
 from spkbench.results import Result

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from spkbench.corpus import open_sound, read_samples
-from spkbench.corpus.synthesis import speak
+from spkbench.corpus.audio.synthesis import speak
 from spkbench.frontend import resample
 from spkbench.frontend.profile import is_speech
 

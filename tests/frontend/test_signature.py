@@ -6,7 +6,7 @@ import soundfile
 
 from benchmarks.copies import ALTERATIONS, altered_signatures
 from spkbench.corpus import read_samples
-from spkbench.corpus.synthesis import speak
+from spkbench.corpus.audio.synthesis import speak
 from spkbench.frontend.signature import shared_audio, signature
 
 RATE = 16000

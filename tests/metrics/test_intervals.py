@@ -4,8 +4,8 @@ from scipy.stats import beta, norm
 from sklearn.metrics import roc_curve
 
 from benchmarks import coverage
-from spkbench.metrics import Roc, cllr, cllr_interval, resample
-from spkbench.metrics.intervals import speaker_weights
+from spkbench.intervals import cllr_interval, resample, speaker_weights
+from spkbench.metrics import Roc, cllr
 
 TRUE_EER = norm.cdf(-1.5)
 

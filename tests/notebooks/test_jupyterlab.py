@@ -17,7 +17,7 @@ import pytest
 import soundfile
 from playwright.sync_api import expect, sync_playwright
 
-from spkbench.corpus.synthesis import RATE, speak
+from spkbench.corpus.audio.synthesis import RATE, speak
 
 pytestmark = pytest.mark.browser
 

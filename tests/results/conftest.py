@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spkbench.corpus.trials import Trials
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.results import Result
 
 

@@ -4,9 +4,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from spkbench.corpus.tables import text as text_files
 from spkbench.results import Comparison
 from spkbench.scorefiles import read_scores
-from spkbench.tables import text as text_files
 
 # Claimed speaker, real speaker and score. The EER is 25 %, and 007 is not 7.
 TRIALS = [("007", "007", 0.9), ("007", "7", 0.7), ("7", "7", 0.8), ("7", "NA", 0.2), ("NA", "NA", 0.3)]

@@ -14,11 +14,11 @@ from click.testing import CliRunner
 
 from spkbench.cli import main
 from spkbench.corpus import corpus_from_labels
+from spkbench.corpus.tables import read_table
+from spkbench.corpus.tables.trials import read_trials
+from spkbench.corpus.vectors import load_vectors, read_vectors
 from spkbench.errors import InputError
 from spkbench.scorefiles import read_scores
-from spkbench.tables import read_table
-from spkbench.tables.trials import read_trials
-from spkbench.vectorfiles import load_vectors, read_vectors
 
 
 @pytest.fixture

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spkbench.corpus.tables import read_table, sheet, text
+from spkbench.corpus.tables.trials import read_enrolments, read_trials
+from spkbench.corpus.vectors import read_vectors
 from spkbench.errors import InputError
 from spkbench.scorefiles import read_scores
-from spkbench.tables import read_table, sheet, text
-from spkbench.tables.trials import read_enrolments, read_trials
-from spkbench.vectorfiles import read_vectors
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 WORD = st.text("abcxyzé07/._-", min_size=1, max_size=6).map("n{}".format)

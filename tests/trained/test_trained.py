@@ -14,9 +14,9 @@ from sklearn import decomposition
 from spkbench import InputError, Speaker, Study, TrainedSystem
 from spkbench.cli import main
 from spkbench.corpus.simulated import simulate
+from spkbench.corpus.vectors import read_vectors
 from spkbench.errors import InputWarning
 from spkbench.pipeline.calibration import with_joint_models
-from spkbench.vectorfiles import read_vectors
 
 STORED = Path(__file__).parent / "format-1"
 SYSTEM = "nap:3+cosine+s+calibrate"

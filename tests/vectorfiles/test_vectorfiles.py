@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from spkbench import InputError, Study
 from spkbench.cli import main
+from spkbench.corpus.vectors import is_vector_source, read_vectors
 from spkbench.errors import InputWarning
-from spkbench.vectorfiles import is_vector_source, read_vectors
 
 RANDOM = np.random.default_rng(0)
 LABELS = pd.DataFrame(

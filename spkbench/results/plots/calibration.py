@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.corpus.trials import Trials
+from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
 from spkbench.metrics import bayes_errors
 from spkbench.results.plots.det import Curve

@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from scipy.special import ndtr
 
 from spkbench.errors import InputError
-from spkbench.metrics import Costs, Draws
-from spkbench.metrics.roc import Roc, deviate
+from spkbench.intervals import Draws
+from spkbench.metrics import Costs, Roc, deviate
 from spkbench.results.plots.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
 
 _TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])

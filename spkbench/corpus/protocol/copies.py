@@ -1,0 +1,139 @@
+"""The same audio in several places: copies, of which one is used, and overlaps, which are kept apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from spkbench.corpus.audio.probing import SHORTEST_SECONDS
+from spkbench.corpus.audio.recording import Piece
+from spkbench.corpus.entries import counted, examples, side_of
+from spkbench.corpus.protocol.pairing import keep_trials
+from spkbench.corpus.protocol.trials import Split
+
+COPY = "is the same audio as "
+WIDEBAND_RATE = 16_000
+Pairs = list[tuple[int, int]]
+_PREFERENCE = {"enrol": 0, "evaluation": 1, "test": 2, "": 3, "development": 4, "background": 5}
+# How far the ends of a whole copy may lie from the original's, both together. Lossy formats add silence.
+_SLACK_SECONDS, _SLACK_SHARE = 0.25, 0.05
+_MATCHED_SHARE = 0.7  # of a whole copy, in which the fingerprints must agree
+
+
+def merged(labels: Iterable[Hashable], pairs: Pairs) -> np.ndarray:
+    """(N,) a number for each row, which is the same for rows that equal labels and the pairs connect."""
+    codes = pd.factorize(pd.Series(labels))[0]
+    ends = codes[np.array(pairs, int).reshape(-1, 2)].T
+    graph = coo_array((np.ones(len(pairs)), tuple(ends)), shape=(len(codes), len(codes)))
+    return connected_components(graph, directed=False)[1][codes]
+
+
+def overlapping_cuts(segments: Sequence[Sequence[Piece]]) -> Pairs:
+    """Pairs that connect all the segments whose pieces overlap in a file by more than the rounding of their times."""
+    cuts = defaultdict(list)
+    for row, pieces in enumerate(segments):
+        for piece in pieces:
+            cuts[piece.file.digest, piece.channel, piece.file.rate].append((piece.start, piece.stop, row))
+    pairs = []
+    for (*_, rate), of_file in cuts.items():
+        reach, furthest = 0, -1
+        for start, stop, row in sorted(of_file):
+            if min(reach, stop) - start > SHORTEST_SECONDS * rate and row != furthest:
+                pairs.append((furthest, row))
+            reach, furthest = max((reach, furthest), (stop, row))
+    return pairs
+
+
+def whole_copies(lengths: Sequence[Sequence[float]], shared: np.ndarray) -> Pairs:
+    """The pairs of parts that hold the same audio from end to end, as numbers that run through all the segments.
+
+    `lengths` has the seconds of each part of each segment, and `shared` is what `shared_audio` found among those.
+    """
+    firsts = np.cumsum([0, *map(len, lengths)]).tolist()
+    pairs = []
+    for (i, j), (start, stop, delay) in zip(shared[:, :2].tolist(), shared[:, 2:] / 1000, strict=True):
+        edges, others = np.cumsum([0, *lengths[i]]), np.cumsum([0, *lengths[j]]) - delay
+        for part, length in enumerate(lengths[i]):
+            first, last = edges[part : part + 2]
+            other = int(others[1:-1].searchsorted((first + last) / 2))
+            fits = abs(others[other] - first) + abs(others[other + 1] - last) <= _SLACK_SECONDS + _SLACK_SHARE * length
+            if fits and min(stop, last) - max(start, first) >= _MATCHED_SHARE * length:
+                pairs.append((firsts[i] + part, firsts[j] + other))
+    return pairs
+
+
+def find_copies(table: pd.DataFrame, labels: Iterable[Hashable], pieces: Sequence[Sequence[Piece]]) -> dict[int, int]:
+    """Each spare copy's row, and the row with its label that stands for it.
+
+    `table` has segment, speaker, session and role. The copy kept is an evaluated one, then the one among more of its
+    speaker's and session's audio, then the one of wider band and less compression. Names decide the rest.
+    """
+    rows_of = defaultdict(list)
+    for row, label in enumerate(labels):
+        rows_of[label].append(row)
+    names, speakers, sessions, roles = (table[column].tolist() for column in ("segment", "speaker", "session", "role"))
+    sizes, session_sizes = Counter(speakers), Counter(zip(speakers, sessions, strict=True))
+
+    def preference(row: int) -> tuple[object, ...]:
+        company = -sizes[speakers[row]], -session_sizes[speakers[row], sessions[row]]
+        quality = [(-min(file.rate, WIDEBAND_RATE), -file.size / file.frames) for _, file, *_ in pieces[row][:1]]
+        return _PREFERENCE[roles[row]], company, quality, len(names[row]), names[row]
+
+    copies = {}
+    for rows in rows_of.values():
+        if len(rows) > 1:
+            kept, *spare = sorted(rows, key=preference)
+            copies.update(dict.fromkeys(spare, kept))
+    return copies
+
+
+def copy_cause(table: pd.DataFrame, spare: int, kept: int) -> str:
+    """Why a copy is left out, worded to follow its name."""
+    misfiled = table["speaker"].iat[spare] != table["speaker"].iat[kept]
+    return f"{COPY}{table['segment'].iat[kept]}{', which is filed under another speaker' if misfiled else ''}"
+
+
+def leak_problems(table: pd.DataFrame, pairs: Iterable[tuple[int, int]]) -> list[str]:
+    """Audio on two sides of a split shows that its speaker is too, so leaving out the copy would not mend it."""
+    names, sides = table["segment"].tolist(), [side_of(role) for role in table["role"]]
+    crossing = sorted(
+        {tuple(sorted(pair, key=sides.__getitem__)) for pair in pairs if sides[pair[0]] != sides[pair[1]]}
+    )
+    leaks = [f"{names[a]} ({sides[a]}) shares audio with {names[b]} ({sides[b]})" for a, b in crossing]
+    if not leaks:
+        return []
+    return [
+        f"The same audio, and so the same speaker, is on both sides of the split in {counted(len(leaks), 'case')}, "
+        f"a leak that would flatter the results: {examples(leaks, 3)}. Keep each speaker on one side."
+    ]
+
+
+def within(split: Split, groups: np.ndarray) -> np.ndarray:
+    """(n,) whether each trial's test is in the same group as a segment of its model. `groups` numbers the rows."""
+    trials, count = split.trials, int(groups.max(initial=0)) + 1
+    enrolled = [model * count + int(groups[row]) for model, rows in enumerate(split.models) for row in rows]
+    return np.isin(trials.model_rows.astype(np.int64) * count + groups[split.tests][trials.test_rows], enrolled)
+
+
+def redirect(split: Split, new_rows: np.ndarray, speakers: np.ndarray, recordings: np.ndarray) -> Split:
+    """The listed trials after row i became `new_rows[i]`, which is a row of `speakers` and `recordings`.
+
+    A trial goes if it now scores a recording against itself, repeats another, or uses another speaker's copy.
+    """
+    trials = split.trials
+    assert trials.model_speakers is not None and trials.test_speakers is not None
+    models = tuple(tuple(sorted({int(new_rows[row]) for row in rows})) for rows in split.models)
+    tests = new_rows[split.tests].astype(np.int64)
+    owners = zip(models, trials.model_speakers, strict=True)
+    model_holds = np.array([(speakers[list(rows)] == owner).all() for rows, owner in owners], bool)
+    test_holds = speakers[tests] == trials.test_speakers
+    numbers: dict[tuple[int, ...], int] = {}
+    distinct = np.array([numbers.setdefault(rows, len(numbers)) for rows in models], np.int64)
+    pairs = distinct[trials.model_rows] * len(speakers) + tests[trials.test_rows]
+    split = replace(split, models=models, tests=tests)
+    valid = np.flatnonzero(model_holds[trials.model_rows] & test_holds[trials.test_rows] & ~within(split, recordings))
+    return keep_trials(split, valid[~pd.Index(pairs[valid]).duplicated()])

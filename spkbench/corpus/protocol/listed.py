@@ -1,0 +1,174 @@
+"""The user's trials, matched to the recordings of a corpus and checked against its speakers."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from spkbench.corpus.entries import Entry, RecordingList, counted, examples
+from spkbench.corpus.protocol.names import NameIndex, split_side
+from spkbench.corpus.protocol.trials import Split, Trials
+from spkbench.corpus.tables.trials import TrialFile, read_enrolments, read_trials
+from spkbench.errors import InputError
+
+_BOTH_SIDES = "has one speaker, but both sides of it are named (give each side a row in a manifest)"
+
+
+@dataclass(frozen=True)
+class ListedTrials:
+    written: TrialFile
+    models: list[list[Entry]]  # empty where a name was not found
+    tests: list[list[Entry]]  # one entry each, likewise
+
+    def roles(self) -> dict[Entry, str]:
+        roles = {entry: "enrol" for model in self.models for entry in model}
+        enrolled = set(roles)
+        return roles | {entry: "evaluation" if entry in enrolled else "test" for test in self.tests for entry in test}
+
+    def speakers(self) -> tuple[np.ndarray, np.ndarray]:
+        """(M,) and (T,) text, empty where a name was not found."""
+        models, tests = ([found[0].speaker if found else "" for found in side] for side in (self.models, self.tests))
+        return np.array(models, str), np.array(tests, str)
+
+    def same_speaker(self) -> np.ndarray:
+        codes = np.unique(np.concatenate(self.speakers()), return_inverse=True)[1]
+        return codes[self.written.names["model"].rows] == codes[len(self.models) + self.written.names["test"].rows]
+
+    def split(self, rows: dict[Entry, int]) -> Split:
+        model, test = self.written.names["model"], self.written.names["test"]
+        names = model.names.astype(str), test.names.astype(str)
+        trials = Trials(*names, model.rows, test.rows, self.same_speaker(), *self.speakers())
+        models = tuple(tuple(rows[entry] for entry in model) for model in self.models)
+        return Split(np.empty(0, int), models, np.array([rows[test[0]] for test in self.tests]), trials)
+
+
+def match_trials(path: Path, enrolment: Path | None, listing: RecordingList) -> ListedTrials:
+    """Adds to the listing's problems, notes and reading."""
+    entries, problems, notes = listing.entries, listing.problems, listing.notes
+    matcher = _Matcher(entries)
+    enrolments, reading = read_enrolments(enrolment, matcher.is_known) if enrolment else ({}, "")
+    written = read_trials(path, "trials", is_known=lambda name: name in enrolments or matcher.is_known(name))
+    listing.reading += filter(None, [written.reading, reading])
+    if sides := written.names.pop("side", None):
+        if wrong := set(sides.names) - {"A", "B", ""}:
+            raise InputError(f"{path} has the side {min(wrong)!r}. Write A or B.")
+        written.names["test"] = written.names["test"].joined(sides)
+    tests = [matcher.recording(name) for name in written.names["test"].names]
+    tested = {entry for test in tests for entry in test}
+    models = [matcher.model(name, enrolments.get(name), tested) for name in written.names["model"].names]
+    listed = ListedTrials(written, models, tests)
+    for entry, named in matcher.sides.items():
+        entry.side = min(named)
+        if len(named) > 1:
+            entry.fault = _BOTH_SIDES
+    if matcher.missing:
+        problems.append(
+            f"{path} names {counted(len(matcher.missing), 'recording')} that the corpus lacks: "
+            f"{examples(matcher.missing)}. The corpus has names such as {examples(e.name for e in entries[:1])}. "
+            "Correct or remove those trials; models with names of their own need --enrolment."
+        )
+    if matcher.ambiguous:
+        problems.append(
+            f"{path} has {counted(len(matcher.ambiguous), 'name')} with more than one meaning: "
+            f"{examples(matcher.ambiguous.values(), 3)}. Write more of the path, the side or the segment's id."
+        )
+    if matcher.whole_speakers:
+        notes.append(
+            f"The trial list names {counted(matcher.whole_speakers, 'speaker')} as models. Each is enrolled from all "
+            "of that speaker's recordings that the list does not test."
+        )
+    _name_unknown_speakers(listed)
+    problems += _label_problems(path, listed)
+    return listed
+
+
+class _Matcher:
+    def __init__(self, entries: list[Entry]) -> None:
+        self._find = cache(NameIndex(entries).find)
+        self._of_model, self._of_speaker = defaultdict(list), defaultdict(list)
+        for entry in entries:
+            self._of_speaker[entry.speaker].append(entry)
+            for model in entry.models:
+                self._of_model[model].append(entry)
+        self.missing: dict[str, None] = {}
+        self.ambiguous: dict[str, str] = {}
+        self.sides: dict[Entry, set[int]] = defaultdict(set)
+        self.whole_speakers = 0
+
+    def is_known(self, name: str) -> bool:
+        return bool(name) and (name in self._of_model or name in self._of_speaker or bool(self._find(name)))
+
+    def recording(self, name: str) -> list[Entry]:
+        found = self._find(name)
+        if not found:
+            self.missing[name] = None
+        elif len(found) > 1:
+            self.ambiguous[name] = f"{name} could be {found[0].name} or {found[1].name}"
+        else:
+            if (side := split_side(name)[1]) is not None and found[0].channel is None:
+                self.sides[found[0]].add(side)
+            return found
+        return []
+
+    def model(self, name: str, segments: list[str] | None, tested: set[Entry]) -> list[Entry]:
+        if not segments:
+            if name in self._of_model:
+                return self._of_model[name]
+            own, found = self._of_speaker.get(name, []), self._find(name)
+            if enrolled := [entry for entry in own if entry.role == "enrol"]:
+                return enrolled
+            if (len(found) != 1 or found[0] in tested) and (untested := [e for e in own if e not in tested]):
+                self.whole_speakers += 1
+                return untested
+            segments = [name] if found else [part.strip() for part in name.split(",")]
+        return [entry for segment in segments for entry in self.recording(segment)]
+
+
+def _name_unknown_speakers(listed: ListedTrials) -> None:
+    """Kaldi makes an utterance its own speaker when the speaker is unknown. Target trials tell who it is."""
+    written, named = listed.written, listed.roles()
+    if written.target is None or not any(entry.anonymous for entry in named):
+        return
+    links = defaultdict(list)
+    pairs = zip(*(written.names[side].rows[written.target] for side in ("model", "test")), strict=True)
+    for group in (*listed.models, *(listed.models[model][:1] + listed.tests[test] for model, test in pairs)):
+        for entry in group[1:]:
+            links[entry].append(group[0])
+            links[group[0]].append(entry)
+    unknown = {entry for entry in named if entry.anonymous}
+    for first in sorted(named, key=lambda entry: (entry.anonymous, entry.name)):
+        unknown.discard(first)
+        reached = [first]
+        while reached:
+            for entry in unknown.intersection(links[reached.pop()]):
+                entry.speaker = first.speaker
+                unknown.remove(entry)
+                reached.append(entry)
+
+
+def _label_problems(path: Path, listed: ListedTrials) -> list[str]:
+    written, problems = listed.written, []
+    model_rows, test_rows = written.names["model"].rows, written.names["test"].rows
+    models = zip(written.names["model"].names, listed.models, strict=True)
+    if mixed := [name for name, model in models if len({entry.speaker for entry in model}) > 1]:
+        problems.append(
+            f"{path} has {counted(len(mixed), 'model')} enrolled from more than one speaker: {examples(mixed)}. "
+            "Correct the enrolments or the speakers."
+        )
+    if written.target is not None:
+        model_speakers, test_speakers = listed.speakers()
+        found = (model_speakers != "")[model_rows] & (test_speakers != "")[test_rows]
+        wrong = np.flatnonzero(found & (listed.same_speaker() != written.target))
+        cases = [
+            f"line {written.lines[trial]} is a {'target' if written.target[trial] else 'non-target'} trial of "
+            f"speakers {model_speakers[model_rows[trial]]} and {test_speakers[test_rows[trial]]}"
+            for trial in wrong[:3]
+        ]
+        if cases:
+            problems.append(
+                f"{path} contradicts the corpus's speakers in {len(wrong):,} of {len(found):,} trials: "
+                f"{examples(cases)}. Correct the labels (1 means the same speaker) or the speakers."
+            )
+    return problems

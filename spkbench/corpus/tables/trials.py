@@ -1,0 +1,188 @@
+"""The one reader of trials, for `--trials`, keys and score files; and the lists of enrolments that go with them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from spkbench.corpus.tables.columns import TextBuilder, TextColumn, has_decimal_commas, parse_numbers
+from spkbench.corpus.tables.forms import IGNORED, Kind, TrialLayout, are_labels, are_trial_words
+from spkbench.corpus.tables.sheet import Sheet, Test, open_sheet
+from spkbench.corpus.tables.table import describe_columns
+from spkbench.corpus.tables.vocabulary import (
+    DECISION,
+    LABEL_HEADINGS,
+    SEXES,
+    TRIAL_HEADINGS,
+    column_key,
+    find_columns,
+    from_cell,
+    role_of,
+    truth,
+)
+from spkbench.errors import InputError
+
+_ENROLMENT_HEADINGS = {
+    "model": [*TRIAL_HEADINGS["model"].split(), *LABEL_HEADINGS["speaker"]],
+    "segment": [*TRIAL_HEADINGS["test"].split(), *LABEL_HEADINGS["id"], "segments", "files"],
+    "side": TRIAL_HEADINGS["side"].split(),
+}
+_MOST_VALUES = 50  # in a further column that is kept as a condition
+_LETTERS = {"t": True, "y": True, "f": False, "n": False}  # labels only in a column that is known to hold them
+
+
+@dataclass(frozen=True, eq=False)
+class TrialFile:
+    """The n trials of one file."""
+
+    path: Path
+    lines: np.ndarray  # (n,)
+    names: dict[str, TextColumn]  # by role: model, test, side and the speakers, as far as the file has them
+    target: np.ndarray | None  # (n,) bool
+    scores: list[tuple[str, np.ndarray]]  # the heading, if any, and the scores (n,) of each system
+    conditions: dict[str, TextColumn]  # further columns with few values, by heading
+    preamble: str  # the title and comments above the trials
+    reading: str  # which column was taken for what
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def example(self, row: int | np.integer) -> str:
+        names = " ".join(self.names[role].at(row) for role in ("model", "test") if role in self.names)
+        return f"line {self.lines[row]:,}" + (f" ({names})" if names else "")
+
+
+def read_trials(
+    path: Path,
+    kind: Kind,
+    columns: str | Sequence[str] | None = None,
+    is_known: Test = lambda _: False,
+    wanted: Test = lambda _: False,
+) -> TrialFile:
+    """`columns` gives the roles by hand. `is_known` says if a word names anything in the corpus, if there is one.
+
+    A further column whose heading is `wanted` is kept however many values it has.
+    """
+    sheet = open_sheet(path, lambda cell: bool(role_of(cell)), is_known, one_column=kind == "list")
+    layout = TrialLayout(sheet, kind, is_known)
+    if roles := layout.stated_roles(columns):
+        roles = [IGNORED if role == "score" and not layout.scored else role for role in roles]
+        numeric = [column for column, role in enumerate(roles) if role == "score"]
+        few = [c for c, cells in layout.sample.items() if layout.header and len(set(cells)) <= _MOST_VALUES]
+        few += [c for c in layout.sample if wanted(layout.name(c))]
+        textual = [c for c, role in enumerate(roles) if role != "score" and (role != IGNORED or c in few)]
+    else:
+        numeric = [layout.score_column()] if layout.scored else []
+        textual = [column for column in layout.sample if column not in numeric]
+    lines, numbers, text = _read_columns(sheet, layout, numeric, [] if kind == "list" else textual)
+    roles = roles or layout.roles_by_form(text, numeric[0] if numeric else None)
+
+    names = {}
+    for role in TRIAL_HEADINGS:
+        parts = [text[column] for column in text if roles[column] == role and text[column].names.any()]
+        for part in parts:
+            if role != "side" and len(blank := np.flatnonzero(part.names == "")):
+                raise InputError(f"{path}, line {lines[part.rows == blank[0]][0]:,}, has no {role}. Mend or remove it.")
+        if parts:
+            names[role] = reduce(TextColumn.joined, parts)
+    if "side" in names:
+        names["side"] = TextColumn.of(map(str.upper, names["side"].names), names["side"].rows)
+    further = {column: text[column] for column in text if roles[column] == IGNORED}
+    target = None
+    if "label" in names:
+        target = _targets(path, names.pop("label"), lines)
+        if not columns:
+            _refuse_a_second_label(layout, roles.index("label"), target, further, list(numbers.values()))
+    elif "model_speaker" in names and "test_speaker" in names:
+        target = names["model_speaker"].same_as(names["test_speaker"])
+    names = {side: names[f"{side}_speaker"] for side in ("model", "test") if f"{side}_speaker" in names} | names
+    if kind == "trials" and not {"model", "test"} <= names.keys():
+        raise layout.unclear("it does not name a model and a test in each trial")
+
+    used = [role for role in dict.fromkeys(roles) if role != IGNORED and (kind != "list" or role == "score")]
+    taken = {role: " and ".join(layout.name(c) for c, each in enumerate(roles) if each == role) for role in used}
+    asked = [c for c in further if wanted(layout.name(c))]
+    taken |= {"condition": " and ".join(map(layout.name, asked))} if asked else {}
+    unused = (layout.name(c) for c in layout.sample if roles[c] not in used and c not in asked)
+    reading = describe_columns(path, taken, unused)
+    if title := layout.title_lines:
+        reading += f" {len(title)} line(s) above the trials, from line {title[0]}, were taken for a title."
+    scores = [("".join(layout.header[column : column + 1]), values) for column, values in numbers.items()]
+    conditions = {layout.name(column): cells for column, cells in further.items()}
+    return TrialFile(path, lines, names, target, scores, conditions, layout.preamble, reading)
+
+
+def _read_columns(
+    sheet: Sheet, layout: TrialLayout, numeric: list[int], textual: list[int]
+) -> tuple[np.ndarray, dict[int, np.ndarray], dict[int, TextColumn]]:
+    commas = {column: has_decimal_commas(sheet.path, layout.sample.get(column, [])) for column in numeric}
+    builders = {column: TextBuilder() for column in textual}
+    parts: dict[int, list[np.ndarray]] = defaultdict(list)
+    for lines, cells in sheet.blocks(layout.first, layout.header, layout.width, 0):
+        parts[-1].append(lines)
+        for column in numeric:
+            parts[column].append(parse_numbers(sheet.path, cells[:, column, None], lines, commas[column])[:, 0])
+        for column in textual:
+            builders[column].add(cells[:, column])
+    numbers = {column: np.concatenate(parts.pop(column)) for column in numeric}
+    return np.concatenate(parts[-1]), numbers, {column: builders.pop(column).finish() for column in textual}
+
+
+def _targets(path: Path, labels: TextColumn, lines: np.ndarray) -> np.ndarray:
+    meanings = [_LETTERS.get(name.lower(), truth(name)) for name in labels.names]
+    if None in meanings:
+        row = np.argmax(labels.rows == meanings.index(None))
+        wrong = f"line {lines[row]:,}: {labels.at(row)[:60]!r}"
+        raise InputError(f"{path}, {wrong} is not a label. Use target and nontarget, or 1 and 0.")
+    if {"0", "-1"} <= set(labels.names):
+        raise InputError(f"{path} has both 0 and -1 as labels, so one may mean unknown. Use only one of them.")
+    return np.array(meanings, bool)[labels.rows]
+
+
+def _refuse_a_second_label(
+    layout: TrialLayout, label: int, target: np.ndarray, further: dict[int, TextColumn], scores: list[np.ndarray]
+) -> None:
+    """Another column may hold the truth if it says target and nontarget, or if the label is just a threshold's."""
+    decided = any(values[target].min(initial=np.inf) > values[~target].max(initial=-np.inf) for values in scores)
+    for column, cells in further.items():
+        if len(cells.names) == 2 and are_labels(cells.names) and not DECISION.search(column_key(layout.name(column))):
+            differs = (np.array([*map(truth, cells.names)])[cells.rows] != target).any()
+            if differs and (decided or are_trial_words(cells.names)):
+                raise layout.either(label, column, "label")
+
+
+def read_enrolments(path: Path, is_known: Test) -> tuple[dict[str, list[str]], str]:
+    """Each model's segments, and how they were read: `model utt utt ...`, or `model [sex] segment[:side] [side]`."""
+    sheet = open_sheet(path, lambda cell: bool(role_of(cell)), is_known)
+    header, reading = [], f"{path.name}: a model from column 1, and its segments from the rest of the line."
+    places: dict[str, int] = {}
+    started = False
+    enrolments: dict[str, list[str]] = defaultdict(list)
+    for _, cells in sheet.rows():
+        cells = cells[1:] if cells[0] == "#" and "model" in map(role_of, cells[1:2]) else cells
+        found = {} if started else find_columns(cells, _ENROLMENT_HEADINGS)
+        if {"model", "segment"} <= found.keys() and not is_known(cells[found["segment"]]):
+            header, places, taken = cells, found, {role: cells[place] for role, place in found.items()}
+            reading = describe_columns(path, taken, (cell for cell in cells if cell and cell not in taken.values()))
+        if cells == header or sheet.is_comment(cells):
+            continue
+        model, *rest = ["".join(cells[place : place + 1]) for place in places.values()] or cells
+        if len(rest) > 1 and SEXES.get(rest[0].lower()) and not is_known(rest[0]):
+            rest = rest[1:]
+        if len(rest) == 2 and rest[1].lower() in ("a", "b") and not is_known(rest[1]):
+            rest = [f"{rest[0]}:{rest[1].upper()}"]
+        elif "side" in places:
+            rest = rest[:1]
+        segments = [
+            part
+            for cell in map(from_cell, rest)
+            for part in ([cell] if is_known(cell) else cell.replace(",", " ").split())
+        ]
+        started = started or any(map(is_known, segments))  # a title names nothing, and no trial will ask for it
+        enrolments[from_cell(model)] += segments
+    if not started:
+        raise InputError(f"{path} names no recording of the corpus. Write `model segment ...` on each line.")
+    return dict(enrolments), reading

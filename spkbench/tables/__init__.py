@@ -1,5 +1,0 @@
-"""Users' tables and lists: one reader, one vocabulary, and the trial lists that are built on them."""
-
-from spkbench.tables.table import Table, describe_columns, read_table
-from spkbench.tables.text import read_lines
-from spkbench.tables.vocabulary import column_key, find_columns
