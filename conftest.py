@@ -1,12 +1,15 @@
-"""What the tests and the notebooks' nbval run share."""
+"""What the tests, the docstrings' examples and the notebooks' nbval run share."""
 
 import tempfile
 from collections import defaultdict
 
 import nbformat
+import numpy as np
 import pytest
 from nbval.plugin import IPyNbCell, IPyNbFile
 
+import spkbench
+from spkbench.corpus.simulated import simulate
 from spkbench.notebook.checks import KEY_FIGURES, answers, key_figure_code
 from spkbench.notebook.running import PICTURES_VARIABLE, PLOTLY_TYPE, lasting
 from spkbench.runtime.bundled import notebooks
@@ -21,6 +24,24 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     patch.setenv("SPKBENCH_CACHE", folder.name)
     patch.setenv(PICTURES_VARIABLE, "off")  # nbval ignores them
+
+
+@pytest.fixture(scope="session")
+def example_study():
+    """Just large enough for a G of 30, on the development trials too."""
+    return spkbench.Study(simulate(background_speakers=44, evaluation_speakers=12, segment_seconds=3), components=32)
+
+
+@pytest.fixture(autouse=True)
+def example_setting(request):
+    """A docstring's example runs in an empty folder, and knows `study`, `np` and what `spkbench` exports."""
+    if isinstance(request.node, pytest.DoctestItem):
+        names = request.node.dtest.globs
+        names.update({name: getattr(spkbench, name) for name in spkbench.__all__})
+        names.update(np=np, study=request.getfixturevalue("example_study"))
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        for example in request.node.dtest.examples:
+            example.want = example.want or "..."  # a line that shows no output has only to run
 
 
 @pytest.hookimpl(wrapper=True)
