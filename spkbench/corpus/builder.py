@@ -11,7 +11,7 @@ import pandas as pd
 from spkbench.corpus.audio.recording import CHANNELS_DIFFER, Recording
 from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.corpus.corpus import Corpus, left_out_table, needed_problems, unusable_problems
-from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples
+from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples, sharing_origins
 from spkbench.corpus.protocol import roles
 from spkbench.corpus.protocol.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems
 from spkbench.corpus.protocol.listed import ListedTrials, match_trials
@@ -212,7 +212,7 @@ class CorpusBuilder:
             unusable_share=self._unusable_share,
             recordings=tuple(self._report.recordings) if self.seconds or self.background_seconds else (),
             keeps_unusable=self.keep_unusable,
-        ).with_cuts_apart()
+        ).with_cuts_apart(sharing_origins(entries))
         if not len(corpus.rows(*EVALUATED)):
             raise InputError(
                 f"{self.name} has nothing to evaluate. Give some rows the role evaluation, or enrol and test."

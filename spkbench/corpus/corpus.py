@@ -203,9 +203,9 @@ class Corpus:
         causes = {spare: copy_cause(self.segments, spare, kept) for spare, kept in copies.items()}
         return linked._drop(copies, left_out=self._also_left_out(causes))._with_sides()
 
-    def with_cuts_apart(self) -> "Corpus":
+    def with_cuts_apart(self, others: Sequence[tuple[int, int]] = ()) -> "Corpus":
         """The corpus in which overlapping cuts of a file are kept apart, and split by the seed if it is to be."""
-        return self._linked(overlapping_cuts(self._pieces))._drop({})._with_sides()
+        return self._linked([*overlapping_cuts(self._pieces), *others])._drop({})._with_sides()
 
     @cached_property
     def _pieces(self) -> list[tuple[Piece, ...]]:

@@ -27,6 +27,7 @@ class Entry:
     models: tuple[str, ...] = ()  # those that it enrols
     aliases: tuple[str, ...] = ()  # what else a trial list may call it
     pieces: tuple[Piece, ...] = ()
+    origins: tuple[str, ...] = ()  # entries with one in common share audio, as an utterance and its altered copies do
     fault: str = ""  # why it cannot be used, worded to follow its name
     anonymous: bool = False  # its speaker is unknown, and its own name stands in
     row: int = -1  # among imported vectors
@@ -48,6 +49,13 @@ class RecordingList:
     unused: list[tuple[str, str, str]] = field(default_factory=list)  # a folder's other files: path, name and kind
     naming: str = ""  # two listings that agree in this give one person the same name
     standard: bool = False  # LibriSpeech: roles and segment length come from the standard protocol
+
+
+def sharing_origins(entries: Iterable[Entry]) -> list[tuple[int, int]]:
+    """Pairs of positions that connect all the entries which have an origin in common."""
+    firsts: dict[str, int] = {}
+    pairs = ((firsts.setdefault(origin, row), row) for row, entry in enumerate(entries) for origin in entry.origins)
+    return [(first, row) for first, row in pairs if first != row]
 
 
 def examples(items: Iterable[object], most: int = 5) -> str:

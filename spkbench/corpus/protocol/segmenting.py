@@ -31,7 +31,9 @@ def make_segments(entries: list[Entry], seconds: float, join_by: str | None = No
             name, pieces = f"{stem}{PART}{counts[stem]:03}", tuple(part.pieces[0] for part in parts)
             values = {key: {part.conditions.get(key, "") for part in parts} for p in parts for key in p.conditions}
             conditions = {key: MIXED if len(found) > 1 else min(found) for key, found in values.items()}
-            segments.append(replace(members[0], name=name, aliases=(), pieces=pieces, conditions=conditions))
+            origins = tuple(origin for part in parts for origin in part.origins)
+            segment = replace(members[0], name=name, aliases=(), pieces=pieces, origins=origins, conditions=conditions)
+            segments.append(segment)
     return segments
 
 
