@@ -8,10 +8,10 @@ import plotly.graph_objects as go
 
 from spkbench.analysis.audit import Audit
 from spkbench.analysis.table import CaptionedTable, with_interval
+from spkbench.figures.intervals import IntervalRow, interval_figure
+from spkbench.figures.style import colour_of
 from spkbench.results import Result
 from spkbench.results.labels import thirds
-from spkbench.results.plots.intervals import IntervalRow, interval_figure
-from spkbench.results.plots.style import colour_of
 from spkbench.results.summary import FEW_SPEAKERS
 from spkbench.results.units import FEW_ERRORS
 

@@ -15,9 +15,9 @@ from spkbench.claims.verdicts import POINTS, notes_of, published, recorded, spea
 from spkbench.errors import InputError
 from spkbench.figures import colour_of, det_figure
 from spkbench.figures.bottleneck import kept_information_figure
+from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.metrics import min_dcf
 from spkbench.results import Result
-from spkbench.results.plots.intervals import IntervalRow, interval_figure
 
 
 def rules_figure() -> go.Figure:

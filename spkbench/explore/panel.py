@@ -22,7 +22,7 @@ from plotly.offline import get_plotlyjs
 
 from spkbench.errors import InputError
 from spkbench.figures.export import image_bytes
-from spkbench.results.plots.style import CONFIG
+from spkbench.figures.style import CONFIG
 from spkbench.runtime.parallel import reporting
 
 _HERE = Path(__file__).parent

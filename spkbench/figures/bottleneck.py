@@ -1,12 +1,12 @@
 """The figures of the Gaussian Information Bottleneck, most of them for the notebook "The bottleneck"."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.analysis.bottleneck import Information, WeightCheck
 from spkbench.figures.panels import (
     FAINT,
     GROUP_COLOURS,
@@ -19,8 +19,8 @@ from spkbench.figures.panels import (
     upright,
     xy,
 )
+from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
 from spkbench.reduce.information import critical_betas, information_curve
-from spkbench.results.plots.style import INK, METHOD_COLOURS, colour_of, plain, translucent
 
 _GIB = METHOD_COLOURS["gib"]
 # The name, colour and dash of each measure of information.
@@ -66,10 +66,8 @@ def squeezed_figure(points: np.ndarray, speakers: np.ndarray, title: str) -> Spe
     return panel([*_speaker_dots(points, speakers), _unit_noise()], title, _MADE_UP, x, y, (465, 440))
 
 
-def information_figure(
-    information: Information, G: int | None, beta: float | None, title: str, marks: Sequence[str]
-) -> Spec:
-    """The information curve, at `beta` or with only `G` directions a block."""
+def information_figure(information: Any, G: int | None, beta: float | None, title: str, marks: Sequence[str]) -> Spec:
+    """The curve of an `Information`, at `beta` or with only `G` directions a block."""
     eigenvalues, betas = information.eigenvalues, information.betas
     fine = np.concatenate([[1], 1 + np.geomspace(1e-3, betas[-1] - 1, 150)])
     fitted, shuffled = information_curve(eigenvalues, fine), information_curve(information.shuffled, fine)
@@ -237,7 +235,7 @@ def equivalence_figure(table: pd.DataFrame, marks: Sequence[str] = ()) -> go.Fig
     return go.Figure(panel(traces, title, marks, x, "GIB's eigenvalue", (930, 400), legend={}, **second))
 
 
-def weight_check_figure(check: WeightCheck, marks: Sequence[str] = ()) -> go.Figure:
+def weight_check_figure(check: Any, marks: Sequence[str] = ()) -> go.Figure:
     """Draw each direction's weight against β: by equation 6 as printed, as corrected, and by minimisation.
 
     Parameters

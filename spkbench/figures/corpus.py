@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from spkbench.corpus import Corpus
 from spkbench.figures.panels import GROUP_COLOURS, Spec, axis, dots, line, on_axes, panel
-from spkbench.results.plots.style import INK, plain
+from spkbench.figures.style import INK, plain
 
 _MOST_POINTS = 5000
 

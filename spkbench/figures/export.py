@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from spkbench.errors import InputError
-from spkbench.results.plots.style import CONFIG
+from spkbench.figures.style import CONFIG
 from spkbench.runtime.cache import atomic_write
 
 _IMAGE_FORMATS = ("svg", "pdf", "png")

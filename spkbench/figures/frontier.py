@@ -1,20 +1,20 @@
 """Error against vector length, and the steps that lead to a system."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.analysis.frontier import Frontier
+from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.figures.panels import METHOD_NAMES, Spec, dots, line, panel
-from spkbench.results import Comparison
-from spkbench.results.plots.intervals import IntervalRow, interval_figure
-from spkbench.results.plots.style import INK, METHOD_COLOURS, colour_of, plain, translucent
+from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "cross")
 _OF_A_SYSTEM = ("transductive", "pretrained")  # marks for the legend; the others hold for the whole plot
 _LEAST_PERCENT = 0.05  # where a logarithmic axis shows an EER of zero
 
 
-def frontier_figure(frontier: Frontier) -> go.Figure:
+def frontier_figure(frontier: Any) -> go.Figure:
     """Draw every result with its 95 % interval, and the steps of the lowest EER at each length or less.
 
     Parameters
@@ -75,7 +75,7 @@ def _percent(rates: list) -> np.ndarray:
     return np.maximum(100 * np.array(rates), _LEAST_PERCENT)
 
 
-def differences_figure(comparison: Comparison) -> go.Figure:
+def differences_figure(comparison: Any) -> go.Figure:
     """Draw each result's paired difference from the first. A hollow point's interval holds zero.
 
     Parameters
@@ -96,14 +96,14 @@ def differences_figure(comparison: Comparison) -> go.Figure:
     return interval_figure(spans, title, first.marks, "Change in EER (points)")
 
 
-def _span(comparison: Comparison, number: int, reference: int, colour: str) -> IntervalRow:
+def _span(comparison: Any, number: int, reference: int, colour: str) -> IntervalRow:
     change = comparison.difference(number, reference)
     value, low, high = (100 * end for end in change)
     label = f"{comparison[number].system}: {100 * comparison[number].eer:.2f} %"
     return IntervalRow(label, value, low, high, colour, not change.excludes_zero)
 
 
-def steps_figure(steps: Comparison) -> go.Figure:
+def steps_figure(steps: Any) -> go.Figure:
     """Draw each result's paired difference from the one before it. A hollow point's interval holds zero.
 
     Parameters

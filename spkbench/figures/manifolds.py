@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from spkbench.figures.panels import METHOD_NAMES, Spec, dots, edge_lines, line, panel, upright, xy
-from spkbench.results.plots.style import INK, METHOD_COLOURS
+from spkbench.figures.style import INK, METHOD_COLOURS
 
 _SMALL = 305, 320
 _MADE_UP = ["made-up data"]

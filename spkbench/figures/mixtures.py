@@ -1,14 +1,14 @@
-"""Gaussian mixtures seen in two features, and their means as a supervector."""
+"""Gaussian mixtures seen in two features, and their means as a supervector. A `history` is an `EMHistory`."""
 
 import colorsys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from spkbench.analysis.learning import EMHistory
 from spkbench.corpus.entries import counted
 from spkbench.figures.panels import DIVERGING, FAINT, GROUP_COLOURS, Spec, axis, dots, line, on_axes, panel
-from spkbench.results.plots.style import INK, plain
+from spkbench.figures.style import INK, plain
 
 _BLUE, _RED = GROUP_COLOURS[:2]
 _SQUARE = (450, 460)
@@ -30,7 +30,7 @@ def _plane(traces: list[Spec], title: str, marks: Sequence[str], names: Sequence
     return panel(traces, title, marks, x, y, _SQUARE)
 
 
-def em_figure(history: EMHistory, step: int, frames: np.ndarray, names: Sequence[str], marks: Sequence[str]) -> Spec:
+def em_figure(history: Any, step: int, frames: np.ndarray, names: Sequence[str], marks: Sequence[str]) -> Spec:
     """Frames (T, 2) under each component's ellipse of one standard deviation, and the path of its mean so far."""
     gmm, paths = history.mixtures[step], np.array([each.means for each in history.mixtures[: step + 1]])
     traces = [dots(frames[:, 0], frames[:, 1], "Frames", FAINT, 3, hoverinfo="skip")]
@@ -43,7 +43,7 @@ def em_figure(history: EMHistory, step: int, frames: np.ndarray, names: Sequence
     return _plane(traces, f"The mixture at iteration {step}", marks, names, frames)
 
 
-def likelihood_figure(history: EMHistory, step: int, marks: Sequence[str]) -> Spec:
+def likelihood_figure(history: Any, step: int, marks: Sequence[str]) -> Spec:
     steps = np.arange(len(history.training))
     traces = [
         line(steps, history.training, "Training speakers", _BLUE),

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.results import Result
-from spkbench.results.plots.det import det_figure
-from spkbench.results.plots.panel import Spec, heading, panel  # noqa: F401  (one import serves the figures)
-from spkbench.results.plots.style import INK, plain, translucent
+from spkbench.figures.det import det_figure
+from spkbench.figures.frame import Curve, Spec, heading, panel  # noqa: F401  (one import serves the figures)
+from spkbench.figures.style import INK, plain, translucent
 
 METHOD_NAMES = {"pca": "PCA", "lda": "LDA", "gib": "GIB", "isomap": "Isomap", "laplacian": "Laplacian"}
 # Okabe and Ito's colours, less the yellow that white hides. Shapes repeat the distinction for print.
@@ -137,7 +136,7 @@ def _session_name(speaker: str, session: str) -> str:
     return session if session.startswith(speaker) else f"{speaker}: {session or 'session unknown'}"
 
 
-def det_panel(results: Sequence[Result]) -> go.Figure:
+def det_panel(results: Sequence[Curve]) -> go.Figure:
     """The DET figure with its legend beneath it, to stand beside another panel."""
     figure = det_figure(results)
     for trace, result in zip(figure.data, results, strict=False):

@@ -3,12 +3,12 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from spkbench.figures.frame import Curve
 from spkbench.figures.panels import GROUP_COLOURS, histogram, panel
-from spkbench.results import Result
-from spkbench.results.plots.style import plain
+from spkbench.figures.style import plain
 
 
-def scores_figure(result: Result) -> go.Figure:
+def scores_figure(result: Curve) -> go.Figure:
     """Draw the densities of the target and the non-target scores.
 
     Parameters

@@ -1,19 +1,19 @@
-"""The front end, step by step."""
+"""The front end, step by step, from an `Excerpt` or an `Envelope` of `analysis.speech`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from spkbench.analysis.speech import Envelope, Excerpt
 from spkbench.figures.panels import DIVERGING, FAINT, GROUP_COLOURS, Spec, axis, dots, histogram, line, on_axes, panel
+from spkbench.figures.style import INK
 from spkbench.frontend import FRAMES_PER_SECOND, standardise
-from spkbench.results.plots.style import INK
 
 _BLUE, _RED = GROUP_COLOURS[:2]
 _RANGE_DB = 60
 
 
-def sound_figure(excerpt: Excerpt, shown: slice, marks: Sequence[str]) -> Spec:
+def sound_figure(excerpt: Any, shown: slice, marks: Sequence[str]) -> Spec:
     """The spectrogram of some frames, over their levels and the voice detector's decision."""
     levels, speech = excerpt.analysis.levels[shown], excerpt.analysis.speech[shown]
     seconds = np.arange(len(levels)) / FRAMES_PER_SECOND
@@ -45,7 +45,7 @@ def sound_figure(excerpt: Excerpt, shown: slice, marks: Sequence[str]) -> Spec:
     )
 
 
-def envelope_figure(envelope: Envelope, cepstra: int, frame: int, marks: Sequence[str]) -> Spec:
+def envelope_figure(envelope: Any, cepstra: int, frame: int, marks: Sequence[str]) -> Spec:
     centres = envelope.centres / 1000
     traces = [
         line(envelope.hertz / 1000, envelope.spectrum, "Spectrum", FAINT, width=1),

@@ -14,10 +14,10 @@ from IPython.display import display
 from spkbench.errors import InputError
 from spkbench.explore import Clip, Explorer, Panel, Player
 from spkbench.explore.panel import as_html, is_figure, unattended
+from spkbench.figures.style import CONFIG
 from spkbench.notebook.pictures import picture_of
 from spkbench.notebook.running import PLOTLY_TYPE, WIDGET_TYPE
 from spkbench.results import Comparison, Result
-from spkbench.results.plots.style import CONFIG
 
 # A notebook that was saved live holds widgets that are gone. JupyterLab would put an error above each one's picture.
 # The pictures, which are the images with a width and no height, follow a dark theme as the live figures do.

@@ -14,8 +14,8 @@ from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
+from spkbench.figures.style import CONFIG
 from spkbench.notebook.running import PLOTLY_TYPE
-from spkbench.results.plots.style import CONFIG
 
 
 class _MathML(IPythonRenderer):

@@ -12,12 +12,12 @@ from plotly.graph_objects import Figure
 
 from spkbench.corpus.tables import column_key
 from spkbench.errors import InputError, check_choice
+from spkbench.figures.calibration import bayes_error_figure, tippett_figure
+from spkbench.figures.det import det_figure
+from spkbench.figures.paper import for_paper
+from spkbench.figures.sweep import sweep_figure
 from spkbench.results import paper, storage, summary
 from spkbench.results.conditions import ByCondition
-from spkbench.results.plots.calibration import bayes_error_figure, tippett_figure
-from spkbench.results.plots.det import det_figure
-from spkbench.results.plots.paper import for_paper
-from spkbench.results.plots.sweep import sweep_figure
 from spkbench.results.report import figures, table_html
 from spkbench.results.result import Difference, Result
 from spkbench.results.trial_files import write_kaldi

@@ -13,8 +13,8 @@ from spkbench import intervals
 from spkbench.corpus.entries import examples
 from spkbench.corpus.protocol.segmenting import MIXED
 from spkbench.errors import InputError
+from spkbench.figures.heat_map import heat_map_figure
 from spkbench.results.labels import UNKNOWN, in_order
-from spkbench.results.plots.heat_map import heat_map_figure
 from spkbench.results.result import Difference, Result
 from spkbench.results.sections import Section, distinct, with_interval
 from spkbench.results.units import FEW_ERRORS

@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 from plotly.graph_objects import Figure
 
+from spkbench.figures.calibration import bayes_error_figure, tippett_figure
+from spkbench.figures.det import det_figure
+from spkbench.figures.svg import to_svg
+from spkbench.figures.sweep import sweep_figure
 from spkbench.results import summary
-from spkbench.results.plots.calibration import bayes_error_figure, tippett_figure
-from spkbench.results.plots.det import det_figure
-from spkbench.results.plots.svg import to_svg
-from spkbench.results.plots.sweep import sweep_figure
 from spkbench.results.summary import ComparisonData
 
 

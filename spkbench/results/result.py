@@ -12,10 +12,10 @@ from plotly.graph_objects import Figure
 from spkbench import intervals, metrics
 from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError, blaming, check_choice
+from spkbench.figures.det import det_figure
 from spkbench.intervals import Draws, Interval
 from spkbench.metrics import NIST_2005, Costs, Roc, checked
 from spkbench.results.labels import Labels, headings
-from spkbench.results.plots.det import det_figure
 from spkbench.results.units import INFERRED_SPEAKERS, DecidingSpeaker, ResamplingUnits, deciding_speaker, units_of
 
 # Each mark, and the field and value that earn it.

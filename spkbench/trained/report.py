@@ -14,10 +14,10 @@ import numpy as np
 
 from spkbench.corpus import Corpus
 from spkbench.corpus.entries import counted
+from spkbench.figures.style import curve_figure
+from spkbench.figures.svg import to_svg
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, size_classes
 from spkbench.results import summary
-from spkbench.results.plots.style import curve_figure
-from spkbench.results.plots.svg import to_svg
 from spkbench.results.storage import library_versions
 from spkbench.runtime.cache import atomic_write
 from spkbench.trained.conditions import USELESS_CLLR

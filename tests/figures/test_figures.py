@@ -8,8 +8,8 @@ from scipy.stats import norm
 from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
 from spkbench.figures import bayes_error_figure, colour_of, det_figure, line_styles, save_figure, tippett_figure, to_svg
+from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.results import Result
-from spkbench.results.plots.intervals import IntervalRow, interval_figure
 
 
 def result_of(same, different, system="svm", **fields):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.results.plots.style import INK, MODEBAR, TEMPLATE, plain
+from spkbench.figures.style import INK, MODEBAR, TEMPLATE, plain
 
 _SCALE = [[0, "#F4F8FC"], [1, "#0B3D75"]]  # from light to dark, so it reads in grey too
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.results.plots.style import FONT, GRID, INK
+from spkbench.figures.style import FONT, GRID, INK
 
 _SYMBOLS = {
     "circle": "m-4.5,0a4.5,4.5 0 1 0 9,0a4.5,4.5 0 1 0 -9,0",

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from spkbench.results.plots.style import MODEBAR, TEMPLATE
+from spkbench.figures.style import MODEBAR, TEMPLATE
 
 Spec = dict[str, Any]
+Curve = Any  # a `Result`, which draws itself with these figures and so cannot be imported here
 _BELOW = {"orientation": "h", "x": 0, "xref": "container", "y": 0, "yref": "container", "yanchor": "bottom"}
 
 

@@ -2,34 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
+from spkbench.figures.frame import Curve
+from spkbench.figures.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
 from spkbench.metrics import bayes_errors
-from spkbench.results.plots.det import Curve
-from spkbench.results.plots.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
 
 _GUIDE = {"type": "scatter", "mode": "lines", "hoverinfo": "skip", "line": {"color": "#999999", "width": 1}}
 
 
-class Ratios(Curve, Protocol):
-    """What else these figures read from a `Result`."""
-
-    @property
-    def calibrated(self) -> bool: ...
-    @property
-    def cllr(self) -> float: ...
-    @property
-    def seed_scores(self) -> np.ndarray: ...
-    @property
-    def trials(self) -> Trials: ...
-
-
-def tippett_figure(results: Sequence[Ratios]) -> go.Figure:
+def tippett_figure(results: Sequence[Curve]) -> go.Figure:
     """For each calibrated result, the share of target trials at or below each ratio and of non-targets at or above it.
 
     Where the curves cross zero they give the rates of misleading evidence.
@@ -66,7 +52,7 @@ def tippett_figure(results: Sequence[Ratios]) -> go.Figure:
     )
 
 
-def bayes_error_figure(results: Sequence[Ratios]) -> go.Figure:
+def bayes_error_figure(results: Sequence[Curve]) -> go.Figure:
     """For each calibrated result, the normalised cost of its decisions by prior, and that of the best threshold.
 
     The gap between the two is lost to calibration. Above 1, the scores do more harm than deciding by the prior.
@@ -105,7 +91,7 @@ def bayes_error_figure(results: Sequence[Ratios]) -> go.Figure:
     )
 
 
-def _calibrated(results: Sequence[Ratios]) -> list[tuple[Ratios, dict[str, Any], dict[str, Any]]]:
+def _calibrated(results: Sequence[Curve]) -> list[tuple[Curve, dict[str, Any], dict[str, Any]]]:
     """Each calibrated result, what its traces share, and the line that it has in the DET figure of the same results."""
     styled = []
     for number, (result, line) in enumerate(zip(results, line_styles([r.system for r in results]), strict=True)):

@@ -1,42 +1,21 @@
 """The detection error trade-off, on axes where normally distributed scores give a straight line."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 from scipy.special import ndtr
 
 from spkbench.errors import InputError
-from spkbench.intervals import Draws
-from spkbench.metrics import Costs, Roc, deviate
-from spkbench.results.plots.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
+from spkbench.figures.frame import Curve
+from spkbench.figures.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
+from spkbench.metrics import Roc, deviate
 
 _TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
 # Steps of about two pixels along the curve; corners closer than that are dropped.
 _POSITIONS = np.arange(-9, 9, 0.025)
 _HOVER = "False alarms %{customdata[0]:.3g} %<br>Misses %{customdata[1]:.3g} %"
-
-
-class Curve(Protocol):
-    """What the figure reads from a `Result`, which draws itself with it."""
-
-    @property
-    def system(self) -> str: ...
-    @property
-    def label(self) -> str: ...
-    @property
-    def marks(self) -> list[str]: ...
-    @property
-    def costs(self) -> Costs: ...
-    @property
-    def eer(self) -> float: ...
-    @property
-    def min_dcf(self) -> float: ...
-    @property
-    def mean_roc(self) -> Roc: ...
-    @property
-    def draws(self) -> Draws: ...
 
 
 def det_figure(

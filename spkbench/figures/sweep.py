@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.results.plots.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
+from spkbench.figures.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
 
 
 def sweep_figure(table: pd.DataFrame, setting: str) -> go.Figure:

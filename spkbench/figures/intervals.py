@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.results.plots.panel import panel
-from spkbench.results.plots.style import INK, key_entry, plain, translucent
+from spkbench.figures.frame import panel
+from spkbench.figures.style import INK, key_entry, plain, translucent
 
 _REGION = "#009E73"
 _LINE_OF_A_LABEL = re.compile(r".{1,46}(?:[ +]|$)|.{46}")  # it ends after a word or a stage, if it can

@@ -8,7 +8,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.errors import check_number
-from spkbench.results.plots.style import DASHES, plain
+from spkbench.figures.style import DASHES, plain
 
 _PIXELS_PER_MM = 96 / 25.4
 _FONT, _LINE = 11, 15  # pixels: type of 8.25 points
