@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.base import clone
 
 from spkbench.corpus import Split, Trials
 from spkbench.errors import InputError
@@ -76,8 +77,8 @@ class Calibrator:
     cllrs: tuple[float, ...] = ()  # of each on its own trials; format 1 lacks them
 
     @classmethod
-    def fit(cls, fold_scores: Sequence[np.ndarray], splits: Sequence[Split], equal: bool = False) -> "Calibrator":
-        """From the scores (n, K) of each split's trials. `equal` is as for `Calibration`."""
+    def fit(cls, fold_scores: Sequence[np.ndarray], splits: Sequence[Split], calibration: Calibration) -> "Calibrator":
+        """From the scores (n, K) of each split's trials. Each size gets a copy of `calibration`, fitted anew."""
         scores, trials = np.vstack(fold_scores), pooled_trials([split.trials for split in splits])
         sizes = np.concatenate([enrolment_sizes(split) for split in splits])
         speakers, classes = speaker_numbers(trials), size_classes(ENROLMENT_SIZES, sizes)
@@ -89,9 +90,9 @@ class Calibrator:
                 len(np.unique(speakers[own & trials.target, 0])) >= _LEAST_SPEAKERS and not trials.target[own].all()
             )
             if enough or not fitted:
-                calibration = Calibration(equal=equal).fit(scores[own], trials.target[own], speakers[own])
-                fitted[ENROLMENT_SIZES[number]] = calibration
-                cllrs.append(cllr(calibration.transform(scores[own]), trials.target[own]))
+                made = clone(calibration).fit(scores[own], trials.target[own], speakers[own])
+                fitted[ENROLMENT_SIZES[number]] = made
+                cllrs.append(cllr(made.transform(scores[own]), trials.target[own]))
         return cls(tuple(fitted), tuple(fitted.values()), tuple(cllrs))
 
     @property

@@ -54,7 +54,7 @@ class SystemRun:
         return self._fit(_side_by_side(self._raw_scores("calibration")), self.dataset.splits("calibration"))
 
     def _fit(self, raw: Sequence[np.ndarray], splits: Sequence[Split]) -> Calibrator:
-        return Calibrator.fit(raw, splits, self.system.equal_weights)
+        return Calibrator.fit(raw, splits, self.system.calibration)
 
     def _raw_scores(self, on: str) -> list[list[Scores]]:
         """For each chain, for each experiment."""

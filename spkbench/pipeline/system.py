@@ -45,7 +45,7 @@ class System:
             flat = [each for stage in stages for each in (parse(stage) if isinstance(stage, str) else [_wrap(stage)])]
             flat = [System.fuse(*each.parts) if isinstance(each, Fusion) else each for each in flat]
             self.calibrated = bool(flat) and isinstance(flat[-1], Calibration)
-            self.equal_weights = self.calibrated and flat[-1].equal
+            self.calibration = flat[-1] if self.calibrated else Calibration()  # unfitted; `train` always uses it
             flat = flat[:-1] if self.calibrated else flat
             whole = [each for each in flat if isinstance(each, System | Named)]
             if whole and len(whole) < len(flat):
@@ -54,7 +54,8 @@ class System:
             nested = [part for each in whole for part in (each.parts if isinstance(each, System) else [each])]
             self.parts: tuple[Chain | Named, ...] = tuple(nested) or (Chain.of(flat),)
         self.calibrated |= len(whole) > 1 or any(isinstance(each, Named) or each.calibrated for each in whole)
-        self.equal_weights |= len(whole) == 1 and isinstance(whole[0], System) and whole[0].equal_weights
+        if len(whole) == 1 and isinstance(whole[0], System) and not self.calibration.equal:
+            self.calibration = whole[0].calibration
 
     @classmethod
     def of(cls, system: Any) -> "System":
@@ -96,8 +97,8 @@ class System:
         """The same system under the same name, with each named system in it replaced by what it stands for."""
         other = copy.copy(self)
         other.parts = tuple(self.chains(notation_of))
-        if len(self.parts) == len(self.named) == 1:
-            other.equal_weights |= System(notation_of(self.named[0])).equal_weights
+        if len(self.parts) == len(self.named) == 1 and not self.calibration.equal:
+            other.calibration = System(notation_of(self.named[0])).calibration
         return other
 
     @property

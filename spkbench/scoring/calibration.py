@@ -52,7 +52,7 @@ class Calibration(BaseEstimator):
             raise InputError("Calibration needs both target and non-target trials.")
         self.weights_, self.offset_ = _logistic_regression(scores, target, self.equal)
         pairs, people = _independent_counts(target, speakers)
-        low, high = elub(self._unbounded(scores), target)
+        low, high = elub(self.unbounded(scores), target)
         self.bounds_ = np.array([max(low, -np.log(people + 1)), min(high, np.log(pairs + 1))])
         return self
 
@@ -62,14 +62,15 @@ class Calibration(BaseEstimator):
         Ratios that are cut to a bound tie, and with the narrow bounds of few speakers that can ruin an EER. With
         `keep_order` they are pressed into the last 0.01 % before the bound instead, which no decision feels.
         """
-        ratios, rim = self._unbounded(scores), min(_RIM, np.ptp(self.bounds_) / 2) * keep_order
+        ratios, rim = self.unbounded(scores), min(_RIM, np.ptp(self.bounds_) / 2) * keep_order
         for block in _blocks(len(ratios)):
             inside = ratios[block].clip(self.bounds_[0] + rim, self.bounds_[1] - rim)
             beyond = ratios[block] - inside
             ratios[block] = inside + rim * beyond / (_HALF_WAY + np.abs(beyond))
         return ratios
 
-    def _unbounded(self, scores: np.ndarray) -> np.ndarray:
+    def unbounded(self, scores: np.ndarray) -> np.ndarray:
+        """The affine map alone, from (n, K) to (n,)."""
         ratios = np.empty(len(scores))
         for block in _blocks(len(scores)):
             ratios[block] = scores[block] @ self.weights_ + self.offset_

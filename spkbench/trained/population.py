@@ -17,7 +17,8 @@ from spkbench.pipeline import Chain, Dataset
 from spkbench.pipeline.calibration import Calibrator, calibration_memory, with_joint_models
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.limits import check_memory
-from spkbench.trained.conditions import Conditions, cllr_notes
+from spkbench.scoring import Calibration
+from spkbench.trained.calibration_range import CalibrationRange, cllr_notes
 from spkbench.trained.known import KnownAudio
 from spkbench.trained.recordings import Recordings, RecordingSummary, extract_sides, side_rows
 from spkbench.trained.rules import RatioRules
@@ -43,12 +44,12 @@ class Population:
         corpus: Corpus,
         frontend: FrontEnd,
         chains: Sequence[Chain],
-        equal_weights: bool,
+        calibration: Calibration,
         distinct_names: bool,
         checked: bool,
     ) -> None:
         self.frontend, self.chains, self.distinct_names, self._checked = frontend, chains, distinct_names, checked
-        self._equal_weights = equal_weights
+        self._calibration = calibration
         # Copies and known speakers are looked for in the recordings as they are, where no noise can hide them.
         self.dataset = Dataset(replace(corpus.without_case_conditions(), keeps_unusable=True), Cache(), frontend)
         self.corpus = replace(self.dataset.corpus, settings=corpus.settings)
@@ -132,9 +133,10 @@ class Population:
             if len(np.unique(split.trials.target[kept])) < 2:
                 raise InputError(f"{self.corpus.name} leaves no target or no non-target trials to calibrate on.")
             split = keep_trials(split, kept)
-            calibrator = Calibrator.fit([scores[kept]], [split], self._equal_weights)
+            calibrator = Calibrator.fit([scores[kept]], [split], self._calibration)
             calibrator.check_direction(self.corpus.name)
-            conditions = Conditions.of(self.corpus, [split], calibrator, self.sides)
+            target = self.trials.trials.target[kept[: len(self.trials.trials)]]
+            conditions = CalibrationRange.of(self.corpus, [split], calibrator, self.sides, target)
             self._rules[key] = RatioRules(calibrator, conditions, self.frontend.rate)
         return self._rules[key]
 

@@ -20,7 +20,7 @@ from spkbench.pipeline.calibration import ENROLMENT_SIZES, size_classes
 from spkbench.results import summary
 from spkbench.results.storage import library_versions
 from spkbench.runtime.cache import atomic_write
-from spkbench.trained.conditions import USELESS_CLLR
+from spkbench.trained.calibration_range import USELESS_CLLR
 from spkbench.trained.recordings import RecordingSummary, file_digests
 from spkbench.trained.storage import check_new_file
 from spkbench.trained.validation import Validation, cllr_meaning

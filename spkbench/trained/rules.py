@@ -9,7 +9,7 @@ import numpy as np
 from spkbench.corpus.audio.case import SIDES
 from spkbench.frontend.profile import MEASURES
 from spkbench.pipeline.calibration import Calibrator, size_classes
-from spkbench.trained.conditions import Conditions
+from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.recordings import RecordingSummary
 
 LEAST_SPEECH_SECONDS = 2.0
@@ -30,7 +30,7 @@ class RatioRules:
     """A calibration, with its limits. Side 0 of a trial is the enrolment, and side 1 the test."""
 
     calibrator: Calibrator
-    conditions: Conditions
+    conditions: CalibrationRange
     rate: int  # of the system
 
     def refusals(self, recordings: Sequence[RecordingSummary]) -> Iterator[Reason]:
@@ -68,6 +68,13 @@ class RatioRules:
     def ratios(self, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """(n,) natural-log ratios from scores (n, chains) and the `size_class` (n,) of each trial's enrolment."""
         return self.calibrator.transform(scores, np.array(self.calibrator.sizes)[classes])
+
+    def raw_score(self, scores: np.ndarray, size_class: int) -> float:
+        """From one trial's scores (1, chains). A fusion's ranks trials as its ratios do, on the scale of its parts."""
+        calibrations = self.calibrator.calibrations
+        if scores.size == 1:
+            return float(scores[0, 0])
+        return float(calibrations[size_class].unbounded(scores)[0] / np.abs(calibrations[0].weights_).sum())
 
     def _level_mismatches(self, side: int, each: RecordingSummary) -> Iterator[Reason]:
         own = self.conditions.enrolment_levels

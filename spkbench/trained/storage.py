@@ -28,7 +28,7 @@ from spkbench.runtime.cache import atomic_write
 from spkbench.runtime.models import ModelFile
 from spkbench.stage import Frames, Vectors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _PARTS: dict[str, type] = {
     "chain": Chain,
     "mfcc": MFCC,

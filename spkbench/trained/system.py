@@ -23,7 +23,7 @@ from spkbench.runtime.parallel import spans
 from spkbench.scoring import Backend
 from spkbench.stage import Stage
 from spkbench.trained import storage
-from spkbench.trained.conditions import Conditions
+from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.known import KnownAudio, repeated_audio, sharing_audio
 from spkbench.trained.population import Population
 from spkbench.trained.recordings import Audio, RecordingSummary, extract_features, extract_sides
@@ -37,7 +37,7 @@ from spkbench.trained.validation import (
     validate_calibration,
     validate_recalibrated,
 )
-from spkbench.trained.verdict import IN_POPULATION, NO_POPULATION, PRETRAINED, Verdict
+from spkbench.trained.verdict import IN_POPULATION, NO_POPULATION, PRETRAINED, UNWEIGHTED, Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,10 +57,11 @@ class TrainedSystem:
     frontend: FrontEnd  # sets the band, and finds the speech
     chains: tuple[Chain, ...]
     calibrator: Calibrator
-    conditions: Conditions
+    conditions: CalibrationRange
     trained_on: dict[str, Any]  # the corpus's name, whether it is simulated, and a named system's notes
     background: KnownAudio  # what it learned from
     population: KnownAudio | None = None  # what it was recalibrated on
+    weighs_parts: bool = False  # in a fusion's raw score; those of formats 1 and 2 keep their plain mean
 
     @classmethod
     def fit(cls, name: str, chains: Sequence[Chain], calibrator: Calibrator, dataset: Dataset) -> "TrainedSystem":
@@ -69,14 +70,17 @@ class TrainedSystem:
         assert dataset.frontend is not None
         calibrator.check_direction(corpus.name)
         frontend, splits = speech_detector(chains, dataset.frontend).frontend, dataset.splits("calibration")
+        sides = extract_sides(corpus, splits, frontend, dataset.cache)
+        target = np.concatenate([split.trials.target for split in dataset.splits("development")])
         return cls(
             name,
             frontend,
             tuple(replace(dataset.experiments(chain, "evaluation")[0].fit(chain), augment=None) for chain in chains),
             calibrator,
-            Conditions.of(corpus, splits, calibrator, extract_sides(corpus, splits, frontend, dataset.cache)),
+            CalibrationRange.of(corpus, splits, calibrator, sides, target),
             {"corpus": corpus.name, "simulated": corpus.simulated},
             KnownAudio.of_rows(dataset, corpus.rows("background", "development")),
+            weighs_parts=True,
         )
 
     def __repr__(self) -> str:
@@ -276,7 +280,10 @@ class TrainedSystem:
         """
         population = self._prepared(corpus, False, corpus_options)
         rules = population.rules_to_use(np.zeros_like(population.members))
-        return replace(self, calibrator=rules.calibrator, conditions=rules.conditions, population=population.known())
+        known = population.known()
+        return replace(
+            self, calibrator=rules.calibrator, conditions=rules.conditions, population=known, weighs_parts=True
+        )
 
     def validate(
         self, corpus: str | Path | Corpus, *, folds: int = FOLDS, like_training: bool = False, **corpus_options: Any
@@ -349,8 +356,8 @@ class TrainedSystem:
             corpus = load_corpus(corpus, needs_background=False, keep_unusable=True, **corpus_options)
         elif given := [name for name, value in corpus_options.items() if value is not None]:
             raise InputError(f"{', '.join(given)} cannot be applied to a corpus that is already loaded.")
-        equal_weights = self.calibrator.calibrations[0].equal
-        population = Population(corpus, self.frontend, self.chains, equal_weights, distinct_names, to_validate)
+        calibration = self.calibrator.calibrations[0]
+        population = Population(corpus, self.frontend, self.chains, calibration, distinct_names, to_validate)
         population.leave_out(*population.known_in(self.background), "trained")
         return population
 
@@ -403,8 +410,10 @@ class TrainedSystem:
         llr = None if mismatches else float(rules.ratios(scores, np.array([size_class]))[0])
         bounds = tuple(rules.calibrator.calibrations[size_class].bounds_.tolist())
         simulated = self.trained_on["simulated"] or rules.conditions.simulated
-        about = rules.conditions, simulated, self.pretrained, self.notes
-        return Verdict(test.name, float(scores.mean()), llr, bounds, mismatches, *about)
+        score, notes = rules.raw_score(scores, size_class), self.notes
+        if len(self.chains) > 1 and not self.weighs_parts:
+            score, notes = float(scores.mean()), (*notes, UNWEIGHTED)
+        return Verdict(test.name, score, llr, bounds, mismatches, rules.conditions, simulated, self.pretrained, notes)
 
     def _extract(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
         summaries, data = extract_features(recordings, channel, self.frontend, self.chains)
@@ -437,5 +446,5 @@ def _system_of_format_1(background: np.ndarray, **same: Any) -> TrainedSystem:
     )
 
 
-_CLASSES = {"system": TrainedSystem, "conditions": Conditions, "known audio": KnownAudio}
-_FORMAT_1 = {"TrainedSystem": _system_of_format_1, "TrainedChain": _chain_of_format_1, "Conditions": Conditions}
+_CLASSES = {"system": TrainedSystem, "conditions": CalibrationRange, "known audio": KnownAudio}
+_FORMAT_1 = {"TrainedSystem": _system_of_format_1, "TrainedChain": _chain_of_format_1, "Conditions": CalibrationRange}

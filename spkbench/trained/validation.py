@@ -17,7 +17,7 @@ from spkbench.corpus.protocol.pairing import keep_trials
 from spkbench.corpus.protocol.splitting import seeded_ranks
 from spkbench.errors import InputError, check_integer
 from spkbench.results import Comparison, Result
-from spkbench.trained.conditions import USELESS_CLLR
+from spkbench.trained.calibration_range import USELESS_CLLR
 from spkbench.trained.known import KnownAudio, repeated_audio
 from spkbench.trained.population import Population, among
 from spkbench.trained.rules import RatioRules, Reason
@@ -191,8 +191,7 @@ def validate_recalibrated(
 
 def _same_calibration(one: RatioRules, other: RatioRules) -> bool:
     def trials(rules: RatioRules) -> tuple[object, ...]:
-        conditions = rules.conditions
-        return rules.calibrator.sizes, conditions.targets, conditions.nontargets, conditions.case_conditions
+        return rules.calibrator.sizes, rules.conditions.speakers, rules.conditions.case_conditions
 
     return trials(one) == trials(other) and all(
         np.allclose([*a.weights_, a.offset_], [*b.weights_, b.offset_], rtol=0.01, atol=0.01)

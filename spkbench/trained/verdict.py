@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spkbench.trained.conditions import Conditions
+from spkbench.trained.calibration_range import CalibrationRange
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +19,11 @@ class Verdict:
         The natural log of p(evidence | same speaker) / p(evidence | different speakers of the population). It is None
         if no population was named or the trial is unlike its trials, and then `mismatches` say why.
     score : float
-        The scorer's own number, or the mean of a fusion's. It ranks trials, and is no measure of evidence.
+        The scorer's own number. A fusion's is the weighted mean of its parts', with the calibration's weights. It
+        ranks trials, and is no measure of evidence.
     bounds : (float, float)
         The lowest and the highest `llr` that the population's trials can support.
-    conditions : Conditions
+    conditions : CalibrationRange
         The speakers, trials, band and durations of the calibration.
     """
 
@@ -31,7 +32,7 @@ class Verdict:
     llr: float | None
     bounds: tuple[float, float]
     mismatches: tuple[str, ...]
-    conditions: Conditions
+    conditions: CalibrationRange
     simulated: bool  # the system was trained or calibrated on simulated voices
     pretrained: bool = False  # it has an encoder that was trained elsewhere
     notes: tuple[str, ...] = ()  # of the system
@@ -70,6 +71,10 @@ class Verdict:
 
 
 PRETRAINED = "The encoder is pretrained, on speakers who may include these or the population's."
+UNWEIGHTED = (
+    "An earlier release saved this fusion, so its raw score is still the plain mean of its parts, which does not rank "
+    "trials as the fusion does. Its ratios are not affected. Recalibrate it or train it again to mend that."
+)
 IN_POPULATION = (
     "Some of this trial's audio is in the population that calibrated the system, so the ratio may overstate. "
     "With --population, its speakers are left out."

@@ -222,7 +222,7 @@ def test_files_that_are_not_a_whole_system_are_refused(trained, audio, tmp_path)
         (lambda: path.write_bytes(whole[: len(whole) // 2]), "damaged"),
         (lambda: path.write_bytes(whole[:20000] + bytes(8) + whole[20008:]), "damaged"),
         (lambda: with_header(b'"cosine"', b'"os.system"'), "damaged"),
-        (lambda: with_header(b'"format_version": 2', b'"format_version": 3'), "Upgrade"),
+        (lambda: with_header(b'"format_version": 3', b'"format_version": 4'), "Upgrade"),
         (lambda: trained.enrol(audio("sim018-0-0")).save(path, overwrite=True), "holds a speaker"),
     ]:
         harm()

@@ -7,7 +7,7 @@ import numpy as np
 
 from spkbench.corpus import Corpus, Split
 from spkbench.corpus.audio.case import CONDITION_OPTIONS, describe_conditions
-from spkbench.pipeline.calibration import ENROLMENT_SIZES, Calibrator, enrolment_sizes, size_classes
+from spkbench.pipeline.calibration import ENROLMENT_SIZES, Calibrator, size_classes
 from spkbench.reduce.thinning import evenly_spaced
 from spkbench.trained.recordings import Recordings, side_rows
 
@@ -18,7 +18,7 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Conditions:
+class CalibrationRange:
     """The speakers, trials and sound of a calibration. Print it for the wording."""
 
     corpus: str
@@ -38,9 +38,17 @@ class Conditions:
 
     @classmethod
     def of(
-        cls, corpus: Corpus, splits: Sequence[Split], calibrator: Calibrator, sides: tuple[Recordings, Recordings]
-    ) -> "Conditions":
-        """From the corpus's splits that `calibrator` was fitted on, and their enrolment and test recordings."""
+        cls,
+        corpus: Corpus,
+        splits: Sequence[Split],
+        calibrator: Calibrator,
+        sides: tuple[Recordings, Recordings],
+        target: np.ndarray,
+    ) -> "CalibrationRange":
+        """From the corpus's splits that `calibrator` was fitted on, and their enrolment and test recordings.
+
+        `target` (n,) labels the corpus's own trials, without those of the joint models that calibration adds.
+        """
         rows, (enrolment, test) = side_rows(splits), sides
         models = [model for split in splits for model in split.models]
         sizes = np.array(ENROLMENT_SIZES)[size_classes(ENROLMENT_SIZES, np.array([len(model) for model in models]))]
@@ -51,10 +59,6 @@ class Conditions:
         ]
         enrolment_levels, test_levels = (np.array([own.min(axis=0), own.max(axis=0)]) for own in levels)
         sexes = corpus.segments.iloc[np.union1d(*rows)].groupby("speaker")["sex"].first().value_counts()
-        first_size = [
-            split.trials.target[size_classes(calibrator.sizes, enrolment_sizes(split)) == 0] for split in splits
-        ]
-        target = np.concatenate(first_size)
         return cls(
             corpus.name,
             corpus.simulated,
