@@ -51,6 +51,8 @@ def is_right(answer):
         lines("{m} {t} {s} {word}", "My first test run\n"),
         lines("{r},{c},{s}", "probe_subject_id,bio_ref_subject_id,score\n"),
         gzip.compress(lines("{bit} {s}").encode(), mtime=0),
+        lines("é{m}\t{t}\t{s}\t{word}\r", "model\ttest\tscore\tlabel\r\n").encode("utf-16"),
+        gzip.compress(lines("{bit} {s}", "\ufeff").encode("utf-16-be"), mtime=0),
     ],
 )
 def test_labelled_forms(score, text):
@@ -99,7 +101,8 @@ def test_keys_are_joined_by_name(score, scores, key):
         (lines("{m},{t},{s},{bit}") + ",t,1,1\n", "line 8, has no model"),
         (lines("{m} {t} {s} {bit}") + '"a b 1 1\nc" d 1 0\n', "line 8, opens a quote"),
         ("1;1,234\n0;999\n", "decimals or thousands"),
-        (lines("{bit} {s}").encode("utf-16"), "not UTF-8"),
+        (lines("{bit} {s}").encode("utf-16-le"), "not UTF-8"),
+        (lines("é {t} {bit} {s}").encode("latin-1"), "not UTF-8"),
         (gzip.compress(SCORES.encode(), mtime=0)[:-9], "not a whole gzip"),
         ("0.5 " * 30_000, "the limit is 1,000"),
     ],

@@ -1,4 +1,4 @@
-"""Users' files as text: UTF-8, gzipped or not, with accents in Unicode's composed form."""
+"""Users' files as text: UTF-8, or UTF-16 with its byte-order mark; gzipped or not; with accents composed."""
 
 import gzip
 import io
@@ -7,6 +7,8 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+
+import webencodings
 
 from spkbench.errors import InputError
 
@@ -34,7 +36,8 @@ def read_blocks(path: Path) -> Iterator[str]:
                 if any(total > MOST_LINES for total in itertools.accumulate(counts)):
                     raise too_many
                 raw.seek(0)
-            file, lines = io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if zipped else raw, encoding="utf-8-sig"), 0
+            data = gzip.GzipFile(fileobj=raw) if zipped else raw
+            file, lines = io.TextIOWrapper(data, webencodings.decode(data.peek(2)[:2], "utf-8")[1].name), 0
             while block := file.read(BLOCK):
                 block += file.readline(LONGEST_LINE)
                 if len(block) > LONGEST_LINE:
@@ -47,7 +50,7 @@ def read_blocks(path: Path) -> Iterator[str]:
                     raise UnicodeError
                 if (lines := lines + block.count("\n")) > MOST_LINES:
                     raise too_many
-                if not block.isascii():  # files that were joined keep their byte-order marks
+                if not block.isascii():  # files that were joined have a byte-order mark each
                     block = unicodedata.normalize("NFC", block.replace("\ufeff", ""))
                 yield block if block.endswith("\n") else block + "\n"
     except UnicodeError as error:
