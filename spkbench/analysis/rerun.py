@@ -15,7 +15,7 @@ from spkbench.pipeline import Acoustics
 from spkbench.pipeline.notation import parse
 from spkbench.pipeline.sweep import sweeps_of
 from spkbench.results import Comparison, Result
-from spkbench.results.earlier import ROUNDING
+from spkbench.results.folder import ROUNDING
 from spkbench.study import Study
 
 # Only these are taken from the file: never a scheduler's address or a folder to write in.

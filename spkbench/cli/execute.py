@@ -26,27 +26,22 @@ def command(names: tuple[str, ...], typed: tuple[tuple[str, str], ...], out: Pat
     """
     import nbformat
 
-    from spkbench.notebook.copies import OutputFolder
+    from spkbench.notebook.copies import retire
     from spkbench.notebook.page import as_page
     from spkbench.notebook.parameters import distribute
     from spkbench.notebook.running import run_notebook
     from spkbench.runtime.bundled import find_notebook, notebooks
+    from spkbench.runtime.folder import OutputFolder
 
     paths = list(dict.fromkeys(find_notebook(name).resolve() for name in names)) or notebooks()
     if len({path.stem.casefold() for path in paths}) < len(paths):
         raise InputError("Two of the notebooks have the same name. Run them with different --out folders.")
     parameters = distribute(typed, paths)
     output = OutputFolder(out)
-    if foreign := output.foreign(path.stem + suffix for path in paths for suffix in (".ipynb", ".html")):
-        raise InputError(
-            f"{output.folder} holds {', '.join(foreign)}, which spkbench did not write or which changed since, so it "
-            "will not be overwritten. Move it away or choose another folder."
-        )
-    output.folder.mkdir(parents=True, exist_ok=True)
+    output.check(path.stem + suffix for path in paths for suffix in (".ipynb", ".html"))
 
     def write(name: str, text: str) -> Path:
-        if not output.put(name, text.encode()):
-            raise InputError(f"{output.folder / name} was changed by someone else, and is kept. Move it away.")
+        output.put(name, text.encode())
         return output.folder / name
 
     from spkbench.analysis.overview import RESULTS_VARIABLE  # slow to import, so after the checks
@@ -57,10 +52,10 @@ def command(names: tuple[str, ...], typed: tuple[tuple[str, str], ...], out: Pat
         if failure:
             kept = write(f"{path.stem}.failed.ipynb", nbformat.writes(notebook))
             failures.append(f"{path.stem} stopped: {failure}\nWhat ran is in {kept}.")
-            if sum(output.retire(path.stem + suffix) for suffix in (".ipynb", ".html")):
+            if sum(retire(output, path.stem + suffix) for suffix in (".ipynb", ".html")):
                 failures.append(f"The last run that finished was moved to {output.folder / 'earlier'}.")
         else:
-            output.retire(f"{path.stem}.failed.ipynb")
+            retire(output, f"{path.stem}.failed.ipynb")
             write(f"{path.stem}.ipynb", nbformat.writes(notebook))
             click.echo(write(f"{path.stem}.html", as_page(notebook, path.stem)))
     if failures:

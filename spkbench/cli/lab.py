@@ -20,8 +20,9 @@ def command(arguments: tuple[str, ...], port: int | None, no_browser: bool, corp
     """
     from jupyterlab.labapp import main
 
-    from spkbench.notebook.copies import OutputFolder, copy_on, folder_for, trust
+    from spkbench.notebook.copies import copy_on, folder_for, trust
     from spkbench.runtime.bundled import notebooks
+    from spkbench.runtime.folder import OutputFolder
 
     named = bool(arguments) and not arguments[0].startswith("-")
     output = OutputFolder(Path(arguments[0] if named else "spkbench-notebooks"))
@@ -30,10 +31,11 @@ def command(arguments: tuple[str, ...], port: int | None, no_browser: bool, corp
         output = folder_for(source, output)
         click.echo(f"The notebooks in {output.folder} are on {source}.")
     for path in notebooks():
-        if output.put(path.name, copy_on(source, path) if source else path.read_bytes()):
-            trust(output.folder / path.name)
-        else:
+        if output.foreign([path.name]):
             click.echo(f"Kept your {output.folder / path.name}. Rename or delete it to get a fresh copy.")
+        else:
+            output.put(path.name, copy_on(source, path) if source else path.read_bytes())
+            trust(output.folder / path.name)
     options = [f"--ServerApp.root_dir={output.folder.absolute()}", *arguments[named:]]
     main(argv=options + [f"--port={port}"] * (port is not None) + ["--no-browser"] * no_browser)
 

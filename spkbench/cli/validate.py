@@ -25,7 +25,7 @@ def command(system: Path, corpus: str, out: Path, **options: Any) -> None:
     """
     from spkbench.corpus.vectors import audio_options
     from spkbench.results import check_output_folder
-    from spkbench.results.folder import checksum
+    from spkbench.runtime.folder import checksum
     from spkbench.trained import TrainedSystem
 
     check_output_folder(out)

@@ -41,7 +41,7 @@ def command(
     The answer is a likelihood ratio only if a population is named, here or by `spkbench recalibrate`. The options
     from --pattern to --distinct-names describe --population; --channel is that of the recordings.
     """
-    from spkbench.results.folder import checksum
+    from spkbench.runtime.folder import checksum
     from spkbench.trained import Speaker, TrainedSystem
 
     _check_options(population, like_training, report, overwrite, recordings, options)

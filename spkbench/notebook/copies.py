@@ -1,68 +1,25 @@
-"""Put notebooks in a user's folder without harming anything that is there."""
+"""The user's own copies of the notebooks."""
 
-import hashlib
-import json
-import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import nbformat
-from filelock import FileLock
 from nbformat.sign import NotebookNotary
 
 from spkbench.errors import InputError
 from spkbench.notebook.parameters import defaults_of
-from spkbench.results.folder import checksum
 from spkbench.runtime.bundled import notebooks
-from spkbench.runtime.cache import atomic_write
+from spkbench.runtime.folder import OutputFolder
 
 
-class OutputFolder:
-    """A folder with a ledger of the files written there. A file is ours to replace only while its checksum matches."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.expanduser()
-        if os.path.lexists(self.folder) and not self.folder.is_dir():
-            raise InputError(f"{self.folder} is not a folder. Name a folder, which need not exist yet.")
-        self._ledger = self.folder / ".spkbench" / "notebooks.json"
-
-    def foreign(self, names: Iterable[str]) -> list[str]:
-        """Those that exist, and that we did not write or that changed since."""
-        written = self._written()
-        paths = [self.folder / name for name in names if os.path.lexists(self.folder / name)]
-        return [p.name for p in paths if p.is_symlink() or not p.is_file() or checksum(p) != written.get(p.name)]
-
-    def put(self, name: str, content: bytes) -> bool:
-        """Whether the file was written, which it is not if it is foreign."""
-        self._ledger.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._ledger.with_suffix(".lock")):
-            if self.foreign([name]):
-                return False
-            written = self._written() | {name: hashlib.sha256(content).hexdigest()}
-            for path, data in ((self.folder / name, content), (self._ledger, json.dumps(written).encode())):
-                if not path.is_file() or path.read_bytes() != data:  # an open JupyterLab minds a newer date
-                    with atomic_write(path) as partial:
-                        partial.write_bytes(data)
-        return True
-
-    def retire(self, name: str) -> bool:
-        """Move a file of ours to the subfolder `earlier`. Says whether there was one, and it could be moved."""
-        path = self.folder / name
-        moved = (
-            path.exists()
-            and not self.foreign([name])
-            and OutputFolder(self.folder / "earlier").put(name, path.read_bytes())
-        )
-        if moved:
-            path.unlink()
-        return moved
-
-    def _written(self) -> dict[str, str]:
-        try:
-            return dict(json.loads(self._ledger.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
+def retire(output: OutputFolder, name: str) -> bool:
+    """Move a file of ours to the subfolder `earlier`. Says whether there was one, and it could be moved."""
+    path, earlier = output.folder / name, OutputFolder(output.folder / "earlier")
+    if not path.exists() or output.foreign([name]) or earlier.foreign([name]):
+        return False
+    earlier.put(name, path.read_bytes())
+    path.unlink()
+    return True
 
 
 def copy_on(corpus: str, path: Path) -> bytes:

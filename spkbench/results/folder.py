@@ -1,20 +1,19 @@
-"""Replace one run's files in a folder by another's, harming nothing else.
+"""Which files of a folder are a run's, and keeping them before a different experiment takes their place."""
 
-A ledger in the folder holds the checksum of each file written there. A file is ours only while it matches.
-"""
-
-import hashlib
 import json
-import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import time
+from contextlib import AbstractContextManager
+from itertools import count
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from filelock import FileLock
+import pandas as pd
 
-from spkbench.errors import InputError
+from spkbench.corpus.tables.vocabulary import SCORE_PREFIX
+from spkbench.runtime.folder import OutputFolder, checksum
 
 TABLE = "results.csv"
 REPORT = "report.html"
@@ -25,88 +24,77 @@ OUR_NAMES = re.compile(
     r"|paper-references\.bib|paper-(det|tippett|bayes-error|heat-map-\w+-\d+|sweep-\w+)\.pdf",
     re.IGNORECASE,
 )
-_PRIVATE = ".spkbench"
+EARLIER = "earlier"
+ROUNDING = 1e-3  # of the scores' standard deviation
+_MAY_DIFFER = ("format_version", "command", "versions", "checksums", "notes", "sweep", "references", "corpus_digest")
 
 
-def check_output_folder(folder: str | os.PathLike[str]) -> None:
+def check_output_folder(folder: str | PathLike[str]) -> None:
     """Refuse a folder that results cannot be saved in. Nothing is created."""
-    folder = Path(folder).expanduser()
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise InputError(f"Cannot save results in {folder}: {existing} is not a folder. Choose another folder.")
-    if not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"Cannot save results in {folder}: {existing} is not writable. Choose another folder.")
-    # The names come first: a run that is saving here makes its private folder, with the lock, before any of them.
-    if folder.is_dir() and any(OUR_NAMES.fullmatch(path.name) for path in folder.iterdir()):
-        with _lock(folder) if (folder / _PRIVATE).is_dir() else nullcontext():
-            _replaceable(folder)
+    OutputFolder(folder, OUR_NAMES).check()
 
 
-@contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """An empty folder to write in, whose files take the place of the last run's if the block ends without an error.
+def replacing(folder: Path) -> AbstractContextManager[Path]:
+    """An empty folder whose files will replace the last run's. The table comes last, and so shows a finished run."""
+    return OutputFolder(folder, OUR_NAMES).replacing(last=(SETTINGS, REPORT, TABLE))
 
-    The table is the first to go and the last to come, and no new file comes before every old one has gone. So whenever
-    the process dies the folder holds files of one run only, and all of them if it holds the table.
+
+def keep_earlier(folder: Path, staging: Path) -> Path | None:
+    """Where the run in `folder` is kept, or None if there is none or the run in `staging` only repeats it.
+
+    The copy is whole before it gets its name, and an experiment that is kept already is not copied again.
     """
-    check_output_folder(folder)
-    staging = folder / _PRIVATE / "partial"
+    files = [path for path in folder.iterdir() if OUR_NAMES.fullmatch(path.name)]
+    if not files or _same_experiment(folder, staging):
+        return None
+    for kept in sorted((folder / EARLIER).glob("*")):
+        if all((kept / path.name).is_file() for path in files) and _same_experiment(folder, kept):
+            return kept
+    written = time.strftime("%Y-%m-%d_%H%M%S", time.localtime(files[0].stat().st_mtime))
+    corpus = re.sub(r"[^\w-]", "_", str(_description(folder).get("corpus", "scores")))[:40]
+    places = (folder / EARLIER / f"{written}_{corpus}{f'_{number}' if number > 1 else ''}" for number in count(1))
+    place, copy = next(place for place in places if not place.exists()), staging / EARLIER
+    copy.mkdir()
+    for path in files:
+        shutil.copy2(path, copy)
+    place.parent.mkdir(exist_ok=True)
+    return copy.rename(place)
+
+
+def _same_experiment(first: Path, second: Path) -> bool:
+    """The same settings, systems and trials, and the same scores to rounding, which other audio would not give."""
+    described = _description(first)
+    if not described or described != _description(second):
+        return False
+    names = {path.name for path in first.iterdir() if SCORE_FILES.fullmatch(path.name)}
+    return all((second / name).is_file() and _same_scores(first / name, second / name) for name in names)
+
+
+def _description(folder: Path) -> dict[str, Any]:
+    """The folder's settings and systems, without what may differ between two runs of one experiment."""
     try:
-        staging.parent.mkdir(parents=True, exist_ok=True)
-        with _lock(folder):
-            shutil.rmtree(staging, ignore_errors=True)
-            staging.mkdir()
-            try:
-                yield staging
-                new = {path.name: checksum(path) for path in staging.iterdir()}
-                old = _replaceable(folder)
-                _record(folder, [*old.items(), *new.items()], staging)
-                for name in sorted(old, key=_arrival, reverse=True):
-                    (folder / name).unlink()
-                for name in sorted(new, key=_arrival):
-                    (staging / name).replace(folder / name)
-                _record(folder, list(new.items()), staging)
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot save results in {folder}: {error.strerror or error}. Free some space, close any program that has "
-            "its files open, or choose another folder."
-        ) from error
+        record = json.loads((folder / SETTINGS).read_bytes())
+        record["results"] = [
+            {"seeds": 1, "conditions": {}} | _without(entry, "bounds", "notes") for entry in record["results"]
+        ]
+        return _without(record, *_MAY_DIFFER)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
 
 
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _without(record: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in record.items() if key not in keys}
 
 
-def _lock(folder: Path) -> FileLock:
-    return FileLock(folder / _PRIVATE / "lock")
-
-
-def _arrival(name: str) -> tuple[bool, bool, bool]:
-    return name == TABLE, name == REPORT, name == SETTINGS
-
-
-def _record(folder: Path, files: list[tuple[str, str]], staging: Path) -> None:
-    (staging / "ledger").write_text(json.dumps(files), encoding="utf-8")
-    (staging / "ledger").replace(folder / _PRIVATE / "written.json")
-
-
-def _replaceable(folder: Path) -> dict[str, str]:
-    """The checksums of the files that bear our names, all of which must be ours."""
+def _same_scores(first: Path, second: Path) -> bool:
+    if checksum(first) == checksum(second):
+        return True
     try:
-        written = {tuple(entry) for entry in json.loads((folder / _PRIVATE / "written.json").read_bytes())}
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
-        written = set()
-    present = {
-        path.name: checksum(path) if path.is_file() and not path.is_symlink() else ""
-        for path in sorted(folder.iterdir())
-        if OUR_NAMES.fullmatch(path.name)
-    }
-    if foreign := [name for name, digest in present.items() if (name, digest) not in written]:
-        raise InputError(
-            f"{folder} holds {', '.join(foreign)}, which spkbench did not write or which changed since, so it will not "
-            "be overwritten. Move it away or choose another folder."
+        text = dict.fromkeys(("model", "test", "model_speaker", "test_speaker"), "category")
+        a, b = (pd.read_csv(path, dtype=text, na_filter=False) for path in (first, second))
+        scores = a.filter(like=SCORE_PREFIX).columns
+        return a.drop(columns=scores).equals(b.drop(columns=scores)) and bool(
+            ((a[scores] - b[scores]).abs().max() <= ROUNDING * a[scores].std()).all()
         )
-    return present
+    except (ValueError, LookupError, TypeError):  # a kept file that its owner has edited since
+        return False

@@ -17,13 +17,13 @@ from spkbench.corpus.tables.vocabulary import SCORE_PREFIX, as_cell, from_cell
 from spkbench.errors import InputError
 from spkbench.metrics import Costs
 from spkbench.results import paper, summary
-from spkbench.results.earlier import keep_earlier
-from spkbench.results.folder import OUR_NAMES, REPORT, SETTINGS, TABLE, checksum, replacing
+from spkbench.results.folder import OUR_NAMES, REPORT, SETTINGS, TABLE, keep_earlier, replacing
 from spkbench.results.labels import headings
 from spkbench.results.report import report_html
 from spkbench.results.result import Result, text_columns
 from spkbench.results.summary import ComparisonData
 from spkbench.results.trial_files import write_scores
+from spkbench.runtime.folder import checksum
 
 FORMAT_VERSION = 2
 _LIBRARIES = ("spkbench", "numpy", "scipy", "scikit-learn", "numba", "soundfile", "soxr", "av", "pandas", "plotly")

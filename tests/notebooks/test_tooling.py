@@ -16,10 +16,10 @@ from spkbench import InputError
 from spkbench.cli import main
 from spkbench.explore import Explorer, slider
 from spkbench.notebook import Chapter, checks, display, pictures, refresh, show
-from spkbench.notebook.copies import OutputFolder
 from spkbench.notebook.parameters import defaults_of, distribute
 from spkbench.notebook.running import PICTURES_VARIABLE, PLOTLY_TYPE, WIDGET_TYPE
 from spkbench.runtime import bundled
+from spkbench.runtime.folder import OutputFolder
 
 RED = go.Figure(layout={"width": 200, "height": 100, "paper_bgcolor": "red"})
 

@@ -11,7 +11,7 @@ from spkbench.analysis.overview import save_report
 from spkbench.cli import main
 from spkbench.errors import InputError
 from spkbench.metrics import Costs
-from spkbench.results import Comparison, earlier
+from spkbench.results import Comparison
 from spkbench.results.folder import replacing
 
 
@@ -68,7 +68,7 @@ def test_the_folder_stays_as_it_is_if_the_copy_fails(make_result, tmp_path, monk
     def fail(*_):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(earlier.shutil, "copy2", fail)
+    monkeypatch.setattr(shutil, "copy2", fail)
     with pytest.raises(InputError, match="No space"):
         Comparison([make_result("cosine")]).save(tmp_path)
     assert files(tmp_path) == before and not kept(tmp_path)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from spkbench.corpus.vectors.arrays import write_npz
 from spkbench.corpus.vectors.contents import FORMAT_VERSION
 from spkbench.corpus.vectors.kaldi import write_ark
 from spkbench.errors import InputError, check_choice
+from spkbench.runtime.folder import PRIVATE, OutputFolder
 from spkbench.stage import Vectors
 
 FORMS = ("npz", "csv", "kaldi")
@@ -30,11 +30,8 @@ def export_vectors(
     enrolment = {str(name): names[list(model)].tolist() for name, model in models}
     check_export(folder, form, [*names, *labels["speaker"], *enrolment])
     folder = folder.resolve()
-    # A folder that exists is filled and never replaced: it may be the working directory or a mount point.
-    in_place = folder.is_dir()
-    staging = (folder if in_place else folder.parent) / f".{folder.name}.{uuid.uuid4().hex[:12]}.partial"
-    staging.mkdir(parents=True)
-    try:
+    with OutputFolder(folder).replacing(last=("vectors.npz", "vectors.csv", "vectors.ark", "vectors.scp")) as staging:
+        check_export(folder, form, [])  # another export may have come first
         about = {"format_version": FORMAT_VERSION, "marks": marks, "widths": vectors.widths, **settings}
         (staging / "about.json").write_text(json.dumps(about, indent=2), encoding="utf-8")
         if form == "kaldi":
@@ -48,13 +45,7 @@ def export_vectors(
         elif form == "csv":
             columns = [labels.map(as_cell).assign(marks=" ".join(marks)), pd.DataFrame(vectors.values).add_prefix("v")]
             pd.concat(columns, axis=1).to_csv(staging / "vectors.csv", index=False)
-        if in_place:
-            for file in sorted(staging.iterdir(), key=lambda file: file.stem == "vectors"):
-                file.rename(folder / file.name)
-        else:
-            staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+    shutil.rmtree(folder / PRIVATE, ignore_errors=True)  # an export is never replaced, and so needs no ledger
     return folder
 
 
@@ -85,7 +76,7 @@ def _write_kaldi(
 
 def check_export(folder: Path, form: str, names: Sequence[str]) -> None:
     check_choice("format", form, FORMS)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(path.name != PRIVATE for path in folder.iterdir())):
         raise InputError(f"{folder} is already in use, and an export overwrites nothing. Name a new or empty folder.")
     if form == "kaldi" and (spaced := [name for name in names if len(name.split()) != 1]):
         raise InputError(f"Kaldi's files cannot hold the name {spaced[0]!r}, which has a space in it. Use npz or csv.")
