@@ -14,20 +14,52 @@ from spkbench.errors import InputError
 @_options.channel
 @_options.out_file
 def command(system: Path, recordings: tuple[str, ...], channel: str | None, out: Path, overwrite: bool) -> None:
-    """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id."""
+    """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id.
+
+    A folder stands for all the audio under it. Recordings that cannot be used are named and left out.
+    """
+    import numpy as np
+
     from spkbench.corpus.vectors.arrays import write_npz
     from spkbench.runtime.cache import atomic_write
+    from spkbench.runtime.parallel import parallel_map
     from spkbench.trained import TrainedSystem
     from spkbench.trained.storage import check_new_file
 
     if out.suffix.lower() != ".npz":
         raise InputError(f"{out} would be an npz archive under another name. End the name with .npz.")
     check_new_file(out, overwrite)
-    recordings = tuple(dict.fromkeys(recordings))  # an id names one vector
     trained = TrainedSystem.load(system)
-    vectors = trained.vectors(*recordings, channel=channel)
-    marks = ["simulated"] * trained.simulated + ["pretrained"] * trained.pretrained
-    with atomic_write(out) as partial:
-        write_npz(partial, vectors, vectors.shape[1:], {"segment": recordings}, marks)
+    paths = dict.fromkeys(path for each in recordings for path in _files(each))  # an id names one vector
+
+    def vector_or_fault(path: str) -> np.ndarray | str:
+        try:
+            return trained.vectors(path, channel=channel)[0]
+        except InputError as error:
+            return str(error)
+
+    found = dict(zip(paths, parallel_map(vector_or_fault, paths, "Embedding"), strict=True))
+    faults = [each for each in found.values() if isinstance(each, str)]
+    rows = {path: each for path, each in found.items() if not isinstance(each, str)}
+    if not rows:
+        raise InputError("\n".join(dict.fromkeys(faults)))
+    for fault in faults:
+        click.echo(f"Left out: {fault}", err=True)
+    vectors = np.array(list(rows.values()))
+    marks = [mark for mark in ("simulated", "pretrained") if getattr(trained, mark)]
+    with atomic_write(out.expanduser()) as partial:
+        write_npz(partial, vectors, vectors.shape[1:], {"segment": tuple(rows)}, marks)
     marked = f" ({', '.join(marks)} system)" if marks else ""
-    click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{marked}. Saved: {out}")
+    lost = f", without {len(faults):,} of the {len(paths):,} recordings" if faults else ""
+    click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{marked}{lost}. Saved: {out}")
+
+
+def _files(given: str) -> list[str]:
+    from spkbench.corpus.layouts.folders import read_folder
+
+    if not (folder := Path(given).expanduser()).is_dir():
+        return [given]
+    # As with a trial list, the names need not say who is speaking.
+    if not (paths := [entry.path for entry in read_folder(folder, has_trials=True).entries]):
+        raise InputError(f"{given} holds no audio files.")
+    return paths

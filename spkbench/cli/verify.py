@@ -91,7 +91,7 @@ def _check_options(
             raise InputError("A case report is about one questioned recording. Run the command once for each.")
         if report.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{report} would be a web page under another name. End the name with .html.")
-        check_new_file(report.expanduser(), overwrite)
+        check_new_file(report, overwrite)
 
 
 def _prepared(trained: Any, corpus: str, to_validate: bool, options: dict[str, Any]) -> Any:

@@ -75,11 +75,15 @@ class CalibrationRange:
             {option: corpus.settings[option] for option in CONDITION_OPTIONS if corpus.settings.get(option)},
         )
 
+    @property
+    def speaker_count(self) -> int:
+        return sum(self.speakers.values())
+
     def __str__(self) -> str:
         names = {"f": "female", "m": "male", "": "of unknown sex"}
         people = ", ".join(f"{count:,} {names[sex]}" for sex, count in sorted(self.speakers.items()))
         return (
-            f"Calibrated on {self.corpus}{' (simulated)' * self.simulated}: {sum(self.speakers.values()):,} speakers "
+            f"Calibrated on {self.corpus}{' (simulated)' * self.simulated}: {self.speaker_count:,} speakers "
             f"({people}), {self.targets:,} target and {self.nontargets:,} non-target trials, "
             f"{self.band_hz[0]:.0f}-{self.band_hz[1]:.0f} Hz, {self.test_seconds[0]:.1f} to "
             f"{self.test_seconds[1]:.1f} s of speech in a test.{''.join(f' {note}' for note in self.notes)}"

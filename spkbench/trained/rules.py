@@ -1,5 +1,6 @@
 """Whether a trial gets a likelihood ratio, and from which calibration. `verify` and `validate` both ask here."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from spkbench.trained.recordings import RecordingSummary
 LEAST_SPEECH_SECONDS = 2.0
 _DURATION_MARGIN = 1.25  # beyond the shortest and the longest that were seen
 _LEVEL_MARGIN_DB = 3.0
+# Few speakers show little of their population's range. With this margin over the root of their number, about 3 % of
+# the trials of other LibriSpeech development readers fall outside, whether 4 or 40 readers made the range.
+_LEVEL_MARGIN_OF_ONE_SPEAKER_DB = 28.0
 _EMPTY_DB = -50.0  # a band this weak is empty, and its level shows only how the file was resampled or rounded
 
 
@@ -38,7 +42,9 @@ class RatioRules:
         least = min(LEAST_SPEECH_SECONDS, self.conditions.test_seconds[0] / _DURATION_MARGIN)
         for each in recordings:
             if each.seconds < least:
-                text = f"{each.name} holds {each.seconds:.1f} s of speech; at least {least:.1f} s are needed."
+                # Rounded apart, so that the two never read the same.
+                held, needed = math.floor(100 * each.seconds + 1e-6) / 100, math.ceil(100 * least) / 100
+                text = f"{each.name} holds {held:g} s of speech; at least {needed:g} s are needed. Give a longer one."
                 yield Reason("has too little speech", text)
 
     def size_class(self, enrolment: Sequence[RecordingSummary]) -> int:
@@ -61,7 +67,8 @@ class RatioRules:
                 yield from self._level_mismatches(side, each)
         seconds = sum(each.seconds for each in recordings)
         low, high = conditions.test_seconds if side else conditions.enrolment_seconds[self.size_class(recordings)]
-        if not low / _DURATION_MARGIN <= seconds <= high * _DURATION_MARGIN:
+        margin = _DURATION_MARGIN * (high / low) ** (1 / conditions.speaker_count)
+        if not low / margin <= seconds <= high * margin:
             text = f"the {SIDES[side]} has {seconds:.1f} s of speech; calibration covers {low:.1f} to {high:.1f} s"
             yield Reason("is shorter or longer than the calibration's", text)
 
@@ -79,9 +86,12 @@ class RatioRules:
     def _level_mismatches(self, side: int, each: RecordingSummary) -> Iterator[Reason]:
         own = self.conditions.enrolment_levels
         ranges = np.maximum(self.conditions.levels if side or own is None else own, _EMPTY_DB)
+        margin = max(_LEVEL_MARGIN_DB, _LEVEL_MARGIN_OF_ONE_SPEAKER_DB / math.sqrt(self.conditions.speaker_count))
         for (measure, meaning), level, (low, high) in zip(MEASURES.items(), each.levels, ranges.T, strict=True):
-            too_high = level > high + _LEVEL_MARGIN_DB and measure != "contrast"  # cleaner pauses do no harm
-            if too_high or max(level, _EMPTY_DB) < low - _LEVEL_MARGIN_DB:
+            too_high = level > high + margin and measure != "contrast"  # cleaner pauses do no harm
+            # No margin for few speakers excuses a band that is missing.
+            too_low = max(level, _EMPTY_DB) < low - (margin if level > _EMPTY_DB else _LEVEL_MARGIN_DB)
+            if too_high or too_low:
                 text = f"{each.name}: {meaning} is {level:.0f} dB; calibration covers {low:.0f} to {high:.0f} dB"
                 yield Reason("has another band or more noise than the calibration's", text)
 

@@ -5,9 +5,12 @@ stored under its name in the notation, so classes can be renamed; renaming an at
 """
 
 import json
+import os
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from spkbench import reduce, scoring
+from spkbench.corpus.layouts.folders import AUDIO_SUFFIXES
 from spkbench.errors import InputError
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
@@ -29,6 +33,21 @@ from spkbench.runtime.models import ModelFile
 from spkbench.stage import Frames, Vectors
 
 FORMAT_VERSION = 3
+_KINDS = {
+    "system": "a saved system, which `spkbench train` makes, and which a command takes first",
+    "speaker": "an enrolled speaker, which `spkbench enrol` makes, and which `spkbench verify` takes after the system",
+}
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+)
 _PARTS: dict[str, type] = {
     "chain": Chain,
     "mfcc": MFCC,
@@ -81,8 +100,33 @@ def _storable(classes: Mapping[str, type]) -> dict[str, type]:
 
 
 def check_new_file(path: Path, overwrite: bool) -> None:
-    if path.is_dir() or (path.exists() and not overwrite):
+    """Refuses a file that could not be written, so that no work is spent on it. Nothing is created."""
+    path = path.expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if path.exists() and not overwrite:
         raise InputError(f"{path} exists. Choose another name, or replace a file with --overwrite (overwrite=True).")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only. Choose another name.")
+    folder = next(each for each in path.absolute().parents if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=folder).close()  # permissions alone do not show a read-only drive
+    except OSError as error:
+        raise InputError(f"Cannot write {path}, because of {folder}: {error.strerror}. Choose another place.") from None
+
+
+def what_it_is(path: Path) -> str:
+    """For a file that was given in the wrong place, its kind and the command that wants it. Otherwise empty."""
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix == "onnx":
+        return f"an ONNX model. Make a system of it with `spkbench train CORPUS --system encoder:{path}+cosine`"
+    if suffix in AUDIO_SUFFIXES:
+        return "a recording. Make a speaker of it with `spkbench enrol SYSTEM AUDIO`"
+    with suppress(*_DAMAGE, OSError), np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        if "header" not in arrays:
+            return "a file of vectors or other arrays. Score vectors with `spkbench run`"
+        return _KINDS[json.loads(arrays["header"].tobytes())["value"]["class"].lower().removeprefix("trained")]
+    return ""
 
 
 def write(value: Any, classes: Mapping[str, type], path: Path, overwrite: bool) -> Path:
@@ -99,7 +143,9 @@ def write(value: Any, classes: Mapping[str, type], path: Path, overwrite: bool) 
 def read(classes: Mapping[str, type], format_1: Mapping[str, Any], path: Path, what: str) -> Any:
     """An instance of the first of `classes`, which a user knows as `what`. `format_1` builds them from that format."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Give {what}.")
+        raise InputError(
+            f"{path} is not a file. Give {next(kind for kind in _KINDS.values() if kind.startswith(what))}."
+        )
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
@@ -113,21 +159,13 @@ def read(classes: Mapping[str, type], format_1: Mapping[str, Any], path: Path, w
                 builders = {old: builders[name] for old, name in _NAMES_OF_FORMAT_1.items()} | dict(format_1)
                 builders["FrontEnd"] = partial(FrontEnd, remove_offset=False)
             if header["value"]["class"] not in (next(iter(classes)), next(iter(format_1))):
-                raise InputError(f"{path} is not {what}, but holds a {header['value']['class']}.")
+                raise LookupError(header["value"]["class"])
             return _decode(header["value"], builders, arrays)
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        RuntimeError,
-        SyntaxError,
-    ) as error:
+    except _DAMAGE as error:
+        if (kind := what_it_is(path)) and not kind.startswith(what):
+            raise InputError(f"{path} is not {what}, but {kind}.") from None
         raise InputError(f"{path} is not {what}, or is damaged. Copy or make it again.") from error
 
 

@@ -353,6 +353,8 @@ class TrainedSystem:
         Population
         """
         if not isinstance(corpus, Corpus):
+            if kind := storage.what_it_is(Path(corpus).expanduser()):
+                raise InputError(f"{corpus} is not a folder or list of speakers' recordings, but {kind}.")
             corpus = load_corpus(corpus, needs_background=False, keep_unusable=True, **corpus_options)
         elif given := [name for name, value in corpus_options.items() if value is not None]:
             raise InputError(f"{', '.join(given)} cannot be applied to a corpus that is already loaded.")
@@ -389,7 +391,7 @@ class TrainedSystem:
             raise InputError("The speaker must come from `enrol` or `Speaker.load`.")
         if speaker.made_by != tuple(map(front_identity, self.chains)):
             raise InputError(f"The speaker was enrolled with another system than {self.name}. Enrol again with it.")
-        (test,), data = extract_features([recording], channel, self.frontend, self.chains)
+        (test,), data = self._features([recording], channel)
         if same := sharing_audio(test, speaker.recordings):
             raise InputError(f"{test.name} is the same audio as the enrolment's {same}. Give another recording.")
         only, sides = np.zeros(1, int), zip(self.chains, speaker.models, data, strict=True)
@@ -416,10 +418,18 @@ class TrainedSystem:
         return Verdict(test.name, score, llr, bounds, mismatches, rules.conditions, simulated, self.pretrained, notes)
 
     def _extract(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
-        summaries, data = extract_features(recordings, channel, self.frontend, self.chains)
-        for refusal in self._rules.refusals(summaries):
-            raise InputError(refusal.text)
+        summaries, data = self._features(recordings, channel)
+        if refusals := [refusal.text for refusal in self._rules.refusals(summaries)]:
+            raise InputError("\n".join(refusals))
         return summaries, data
+
+    def _features(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
+        for path in (Path(each).expanduser() for each in recordings if isinstance(each, str | PathLike)):
+            if path.is_dir():
+                raise InputError(f"{path} is a folder. Name the recordings in it, as in {path / '*.wav'}.")
+            if path.suffix.lower() in (".npz", ".onnx") and (kind := storage.what_it_is(path)):
+                raise InputError(f"{path} is not a recording, but {kind}.")
+        return extract_features(recordings, channel, self.frontend, self.chains)
 
 
 def _case_rows(population: Population, speaker: Speaker, test: RecordingSummary) -> np.ndarray:

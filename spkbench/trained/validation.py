@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -25,6 +26,7 @@ from spkbench.trained.rules import RatioRules, Reason
 FOLDS = 8
 _LEAST_FOLDS = 4
 _STRENGTHS = (1, 10, 100)
+_FIGURES = ("targets", "nontargets", "eer", "min_dcf", "cllr", "min_cllr")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +52,15 @@ class Validation(Comparison):
     @property
     def result(self) -> Result:
         return self.results[0]
+
+    @cached_property
+    def answered(self) -> Result | None:
+        """The result on only the trials that have a ratio, or None if those lack targets or non-targets."""
+        kept, trials = self.causes == "", self.result.trials
+        if len(np.unique(trials.target[kept])) < 2:
+            return None
+        own = {name: getattr(trials, name)[kept] for name in ("model_rows", "test_rows", "target")}
+        return replace(self.result, scores=self.result.scores[kept], trials=replace(trials, **own))
 
     def trials(self) -> pd.DataFrame:
         """Every trial with its answer.
@@ -103,7 +114,7 @@ class _Answers:
     """What `verify` would say of each of a population's trials among the rows `judged` (N,)."""
 
     def __init__(self, population: Population, judged: np.ndarray) -> None:
-        self.population = population
+        self.population, self.judged = population, judged
         self.split = keep_trials(population.trials, among(population.trials, judged, judged))
         if len(np.unique(self.split.trials.target)) < 2:
             lack = f"The other evaluation speakers of {population.corpus.name} give no target or no non-target trials."
@@ -253,6 +264,10 @@ def _deal(population: Population, judged: np.ndarray, folds: int) -> np.ndarray:
 
 def _validation(answers: _Answers, result: Mapping[str, Any], settings: Mapping[str, Any], method: str) -> Validation:
     population, corpus = answers.population, answers.population.corpus
+    # A corpus's notes are about its evaluation, which must here be what was judged.
+    roles = corpus.segments["role"].where(corpus.segments["role"].isin(EVALUATED), "evaluation")
+    segments = corpus.segments.assign(role=roles.where(answers.judged, "background"))
+    corpus = replace(corpus, segments=segments, listed=corpus.listed and answers.split)
     made = Result(scores=answers.ratios, trials=answers.split.trials, calibrated=True, bounds=answers.bounds, **result)
     made = replace(made, simulated=made.simulated or corpus.simulated)
     causes = pd.Categorical.from_codes(answers.codes, pd.Index(answers.causes))
@@ -270,6 +285,7 @@ def _validation(answers: _Answers, result: Mapping[str, Any], settings: Mapping[
         **settings,
         "enrolment_sizes": sorted({len(model) for model in answers.split.models}),
         "without_ratio": found.without_ratio().to_dict("index"),
+        "with_ratio": found.answered and {name: getattr(found.answered, name) for name in _FIGURES},
         "misleading": {f"beyond_{factor}": row for factor, row in found.misleading().to_dict("index").items()},
         "reading": list(corpus.reading),
     }
@@ -291,7 +307,15 @@ def _findings(validation: Validation, cases: Mapping[str, Mapping[str, None]]) -
         f"Cllr is {result.cllr:.3f} (95 % interval {cllr}). {cllr_meaning(result)} "
         f"minDCF is {result.min_dcf:.3f} ({min_dcf})."
     )
-    for suffix, which in [("", "")] + [("_with_ratio", " among the trials with a ratio")] * bool(len(lost)):
+    among_answered = {}
+    if len(lost) and (answered := validation.answered):
+        among_answered = {"_with_ratio": " among the trials with a ratio"}
+        low, high = (100 * end for end in answered.eer_interval)
+        yield (
+            f"Among only the {len(answered.scores):,} trials with a ratio, the EER is {100 * answered.eer:.2f} % "
+            f"({low:.2f} to {high:.2f}), minDCF {answered.min_dcf:.3f} and Cllr {answered.cllr:.3f}."
+        )
+    for suffix, which in {"": "", **among_answered}.items():
         same, different = rates["targets" + suffix], rates["nontargets" + suffix]
         yield (
             f"Misleading evidence{which}: {same[1]:.2f} % of same-speaker trials have a ratio below 1, and "
@@ -304,7 +328,7 @@ def _findings(validation: Validation, cases: Mapping[str, Mapping[str, None]]) -
     count = int(lost.to_numpy().sum())
     yield (
         f"{count:,} of the {len(result.scores):,} trials ({100 * count / len(result.scores):.1f} %) get no ratio from "
-        "`verify`. They stay in every figure as a ratio of 1."
+        "`verify`. They stay in the table and the plots as a ratio of 1."
     )
     for cause, (targets, nontargets) in lost.iterrows():
         counts = f"{targets:,} target and {nontargets:,} non-target trials"

@@ -8,6 +8,14 @@ from spkbench import Study
 pytestmark = pytest.mark.filterwarnings("ignore::spkbench.errors.InputWarning")
 
 
+def test_few_readers_are_seldom_outside_each_others_range(trained, shared, tmp_path):
+    readers = [each for each in sorted((shared / "speech/test-clean").iterdir()) if len(list(each.iterdir())) > 1][:6]
+    chapters = [chapter for reader in readers for chapter in sorted(reader.iterdir())[:2]]
+    rows = [(sorted(each.glob("*.opus"))[1], each.parent.name, each.name) for each in chapters]
+    pd.DataFrame(rows, columns=["path", "speaker", "session"]).to_csv(tmp_path / "six.csv", index=False)
+    assert trained.validate(tmp_path / "six.csv").trials()["cause"].str.contains("band").mean() < 0.2
+
+
 def test_a_system_from_another_corpus_is_well_calibrated_once_it_is_recalibrated(shared, tmp_path):
     chapters = sorted((shared / "speech/dev-clean").glob("*/*/"))
     rows = [

@@ -28,11 +28,6 @@ def study(voice_files):
 
 
 @pytest.fixture(scope="module")
-def trained(study):
-    return study.train(SYSTEM)
-
-
-@pytest.fixture(scope="module")
 def audio(voice_files):
     return lambda name: voice_files.with_name(f"{name}.wav")
 
@@ -67,6 +62,18 @@ def test_a_loaded_system_gives_the_ratio_that_the_study_gave(study, audio, tmp_p
     expected = [given_by(study, system, "sim018-0-0", test) for test in tests]
     assert not all(verdict.at_bound for verdict in verdicts)
     np.testing.assert_allclose([verdict.llr for verdict in verdicts], expected, atol=2e-3)
+
+
+def test_a_fusions_raw_score_ranks_trials_as_the_evaluated_fusion_does(study, audio, tmp_path):
+    system = "fuse(nap:3+cosine|pca:8+lnorm+plda)"
+    fusion = TrainedSystem.load(study.train(system).save(tmp_path / "fusion.npz"))
+    table = study.score(system).table().query("model == 'sim018-0-0'").sort_values("score")[::2]
+    speaker = fusion.enrol(audio("sim018-0-0"))
+    raw = [fusion.verify(speaker, audio(test)).score for test in table["test"]]
+    assert raw == sorted(raw)
+    earlier = [replace(fusion, weighs_parts=False).verify(speaker, audio(test)) for test in table["test"]]
+    assert [each.score for each in earlier] != sorted(each.score for each in earlier)
+    assert "plain mean of its parts" in repr(earlier[0])
 
 
 def test_an_enrolment_of_two_recordings_has_its_own_calibration_in_both(voices):
@@ -174,7 +181,7 @@ def test_trials_that_would_mislead_are_refused_or_uncalibrated(study, trained, a
     speaker = trained.enrol(audio("sim018-0-0"))
     assert "trained on" in trained.verify(speaker, audio("sim000-0-0")).mismatches[-1]
     for attempt, message in [
-        (lambda: trained.verify(speaker, altered(lambda samples: samples[:20000])), "at least 2.0 s"),
+        (lambda: trained.verify(speaker, altered(lambda samples: samples[:20000])), "at least 2 s"),
         (lambda: trained.verify(speaker, altered(np.zeros_like)), "altered.wav.* silence"),
         (lambda: trained.verify(speaker, audio("sim018-0-0")), "same audio"),
         (lambda: trained.enrol(audio("sim018-0-0"), audio("sim018-0-0")), "same audio"),
@@ -223,7 +230,7 @@ def test_files_that_are_not_a_whole_system_are_refused(trained, audio, tmp_path)
         (lambda: path.write_bytes(whole[:20000] + bytes(8) + whole[20008:]), "damaged"),
         (lambda: with_header(b'"cosine"', b'"os.system"'), "damaged"),
         (lambda: with_header(b'"format_version": 3', b'"format_version": 4'), "Upgrade"),
-        (lambda: trained.enrol(audio("sim018-0-0")).save(path, overwrite=True), "holds a speaker"),
+        (lambda: trained.enrol(audio("sim018-0-0")).save(path, overwrite=True), "but an enrolled speaker"),
     ]:
         harm()
         with pytest.raises(InputError, match=message):

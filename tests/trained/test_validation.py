@@ -9,33 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import soundfile
-from click.testing import CliRunner
 
-from spkbench import Comparison, InputError, Study, TrainedSystem, load_corpus
-from spkbench.cli import main
+from spkbench import Comparison, InputError, TrainedSystem, load_corpus
 from spkbench.corpus import read_samples
-from spkbench.corpus.simulated import SimulatedSound
 from spkbench.errors import InputWarning
 from spkbench.trained import population as population_module
 
 pytestmark = pytest.mark.filterwarnings("ignore::spkbench.errors.InputWarning")
-
-
-@pytest.fixture(scope="module")
-def trained(voice_files):
-    return Study(voice_files, components=16).train("nap:3+cosine+s")
-
-
-@pytest.fixture(scope="module")
-def people(tmp_path_factory):
-    """16 new speakers with four recording sessions each, as a table."""
-    folder, rows = tmp_path_factory.mktemp("people"), []
-    for n in range(16):
-        for session in range(4):
-            path = folder / f"p{n:02}-{session}.wav"
-            soundfile.write(path, read_samples(SimulatedSound(7, n, session, 0, 5.0), 16000), 16000)
-            rows.append((path.stem, str(path), f"p{n:02}", f"{n}-{session}", "fm"[n % 2]))
-    return pd.DataFrame(rows, columns=["segment", "path", "speaker", "session", "sex"])
 
 
 @pytest.fixture
@@ -53,10 +33,6 @@ def local(trained, people, tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
     people[:40].to_csv(folder / "first.csv", index=False)
     return TrainedSystem.load(trained.recalibrated(folder / "first.csv").save(folder / "local.npz"))
-
-
-def spkbench(*words):
-    return CliRunner().invoke(main, list(map(str, words)))
 
 
 def answer(system, enrolment, test):
@@ -93,6 +69,11 @@ def test_every_trial_gets_the_answer_of_verify_and_none_is_dropped(local, people
         "no ratio: the test is not speech": 2,
         "no ratio: the test has too low a sampling rate": 2,
     }
+    with_ratio = trials[trials["cause"] == ""]
+    bits = np.log2(1 + np.exp(np.where(with_ratio["target"], -1, 1) * with_ratio["score"]))
+    cllr = bits.groupby(with_ratio["target"]).mean().mean()
+    assert validation.answered.cllr == pytest.approx(cllr, abs=1e-5) == validation.settings["with_ratio"]["cllr"]
+    assert "Among only the 6 trials with a ratio" in repr(validation)
     assert "18 of the 24 trials (75.0 %) get no ratio" in repr(validation)
 
 
@@ -160,6 +141,17 @@ def test_folds_judge_every_trial_by_a_calibration_without_its_speakers(trained, 
     assert again.settings["calibration"] == "by folds" and np.array_equal(again.result.scores, trials["score"])
 
 
+def test_notes_and_counts_are_of_what_was_judged(trained, people, manifest):
+    table = people[people["segment"].str[-1] < "2"]
+    path = manifest(table.assign(sex="", session=""))
+    validation, fitted = trained.validate(path, folds=4), trained.recalibrated(path).conditions
+    assert (fitted.targets, fitted.nontargets) == (validation.result.targets, validation.result.nontargets) == (32, 960)
+    notes = " ".join(validation.notes)
+    assert "sex of 16 evaluation speakers" in notes and "of 32 of the 32 evaluation" in notes
+    two = manifest(table.assign(sex=table["sex"].where(table["speaker"] > "p01", "")))
+    assert "sex of 2 evaluation speakers" in " ".join(trained.validate(two, folds=4).notes)
+
+
 def test_background_speakers_calibrate_and_are_not_judged(trained, people, manifest):
     table = people.assign(role=np.where(people.index < 40, "background", "evaluation"))
     assert set(trained.validate(manifest(table)).result.units.names) == set(people["speaker"][40:])
@@ -196,7 +188,7 @@ def test_a_system_of_format_1_is_validated_unless_its_population_is_unknown(peop
         replace(old, population=old.background.of([])).validate(manifest(people))
 
 
-def test_the_command_writes_a_results_folder_that_its_own_command_repeats(local, people, manifest, tmp_path):
+def test_the_command_writes_a_results_folder_that_its_own_command_repeats(spkbench, local, people, manifest, tmp_path):
     system, out = local.save(tmp_path / "local.npz"), tmp_path / "out"
     run = spkbench("validate", system, manifest(people[40:]), "--test-condition", "snr=30", "--out", out)
     assert run.exit_code == 0 and "Misleading evidence" in run.output
@@ -208,7 +200,9 @@ def test_the_command_writes_a_results_folder_that_its_own_command_repeats(local,
     assert np.array_equal(Comparison.load(tmp_path / "again")[0].scores, saved[0].scores)
 
 
-def test_a_population_is_calibrated_once_for_each_set_of_speakers(trained, people, manifest, tmp_path, monkeypatch):
+def test_a_population_is_calibrated_once_for_each_set_of_speakers(
+    spkbench, trained, people, manifest, tmp_path, monkeypatch
+):
     fits, fit = [], population_module.Calibrator.fit
     monkeypatch.setattr(population_module.Calibrator, "fit", lambda *given: fits.append(1) or fit(*given))
     system, speaker = trained.save(tmp_path / "s.npz"), trained.enrol(people["path"][60]).save(tmp_path / "k.npz")
@@ -233,7 +227,7 @@ def test_the_case_report_warns_where_the_validation_does_not_support_the_ratio(t
         assert ("outside those of" in repr(replace(one, verdict=replace(one.verdict, llr=llr)))) == outside
 
 
-def test_the_case_report_holds_what_repeats_it(trained, people, manifest, shared, tmp_path):
+def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manifest, shared, tmp_path):
     system, speaker = trained.save(tmp_path / "s.npz"), trained.enrol(people["path"][0]).save(tmp_path / "k.npz")
     test, page = Path(shutil.copy(people["path"][1], tmp_path / "R&D 'q'.wav")), tmp_path / "case.html"
     options = ["--population", manifest(people), "--report", page, "--json"]
