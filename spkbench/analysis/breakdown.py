@@ -1,19 +1,22 @@
-"""Error rates in parts of the trials: by sex and by duration."""
+"""One system's trials grouped by sex and by duration. `results.conditions` measures the groups."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from spkbench.analysis.audit import Audit
-from spkbench.analysis.table import CaptionedTable, with_interval
+from spkbench.analysis.table import CaptionedTable
 from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.figures.style import colour_of
 from spkbench.results import Result
+from spkbench.results.conditions import ANY, EER, eer_cell, group_figures, group_notes
 from spkbench.results.labels import thirds
 from spkbench.results.summary import FEW_SPEAKERS
-from spkbench.results.units import FEW_ERRORS
 
 _SEXES = {"f": "Female", "m": "Male", "": "Sex unknown"}
 _LEAST_SPREAD = 1.25  # between the longest and the shortest, for durations to be worth telling apart
@@ -49,7 +52,9 @@ class Breakdown:
 
     Examples
     --------
-    >>> show(Breakdown(Audit(study)).table())
+    >>> from spkbench.analysis.audit import Audit
+    >>> Breakdown(Audit(study)).table().rows[0]["Trials"]
+    'All trials'
     """
 
     audit: Audit
@@ -59,49 +64,39 @@ class Breakdown:
         return {"All trials": np.ones(len(self.audit.wrong), bool), **by_sex(self.audit), **by_duration(self.audit)}
 
     @cached_property
+    def _measured(self) -> dict[str, tuple[Result | None, dict[str, Any]]]:
+        return {name: group_figures(self.audit.result, mask) for name, mask in self.masks.items()}
+
+    @property
     def results(self) -> dict[str, Result]:
         """A `Result` by the name of each group that has both kinds of trial."""
-        result = self.audit.result
-        both = (name for name, mask in self.masks.items() if 0 < result.trials.target[mask].mean() < 1)
-        return {name: result.subset(self.masks[name]) for name in both}
+        return {name: result for name, (result, _) in self._measured.items() if result}
 
     def figure(self) -> go.Figure:
         """Draw each group's EER with its interval, as a plotly figure."""
-        colour = colour_of(self.audit.result.system)
-        spans = [IntervalRow(name, *_percent(result), colour=colour) for name, result in self.results.items()]
-        title, marks = f"EER of {self.audit.result.system} by group", self.audit.result.marks
-        return interval_figure(spans, title, marks, "EER (%), with 95 % interval", spans[0].value)
+        whole, measured = self.audit.result, self._measured
+        look = colour_of(whole.system)
+        spans = [IntervalRow(name, *itemgetter(*EER)(measured[name][1]), colour=look) for name in self.results]
+        title = f"EER of {whole.system} by group"
+        return interval_figure(spans, title, whole.marks, "EER (%), with 95 % interval", spans[0].value)
 
     def table(self) -> CaptionedTable:
         """List each group's EER, misses, false alarms and speakers, as a `CaptionedTable`."""
-        target, rows = self.audit.result.trials.target, []
+        figures = pd.DataFrame.from_dict({(ANY, name): row for name, (_, row) in self._measured.items()}, "index")
+        target, results, rows = self.audit.result.trials.target, self.results, []
         for name, mask in self.masks.items():
-            result = self.results.get(name)
-            row = {"Trials": name, "EER %": with_interval(_percent(result)) if result else "needs both kinds of trial"}
+            row = {"Trials": name, "EER %": eer_cell(figures, (ANY, name))}
             for errors, kind, chosen in (("Misses", "Targets", target), ("False alarms", "Non-targets", ~target)):
                 wrong = self.audit.wrong[mask & chosen]
                 row |= {f"{errors} %": f"{100 * wrong.mean():.2f}" if len(wrong) else "", kind: f"{len(wrong):,}"}
-            rows.append(row | {"Speakers": f"{len(result.units):,}" if result else ""})
-        return CaptionedTable(self.audit.titled("Results by sex and duration"), rows, self._notes())
-
-    def _notes(self) -> list[str]:
-        notes = ["Each group's EER has its own threshold. Misses and false alarms share one, that of all the trials."]
+            rows.append(row | {"Speakers": f"{len(results[name].units):,}" if name in results else ""})
+        notes = ["Misses and false alarms are counted at one threshold, that of all the trials."]
         if not any(name.startswith("Shorter") for name in self.masks):
-            known = self.audit.corpus.segments["seconds"].notna().any()
-            notes.append(
-                f"There are no groups by duration: {'the trials are all alike' if known else 'it is unknown'}."
+            cause = (
+                "the trials are all alike" if self.audit.corpus.segments["seconds"].notna().any() else "it is unknown"
             )
-        if rough := [
-            name
-            for name, result in self.results.items()
-            if len(result.units) < FEW_SPEAKERS or result.eer * min(result.targets, result.nontargets) < FEW_ERRORS
-        ]:
-            notes.append(
-                f"Fewer than {FEW_SPEAKERS} speakers or {FEW_ERRORS} errors, so even the interval is rough: "
-                f"{'; '.join(rough)}."
-            )
-        return notes
-
-
-def _percent(result: Result) -> tuple[float, float, float]:
-    return 100 * result.eer, 100 * result.eer_interval.low, 100 * result.eer_interval.high
+            notes.append(f"There are no groups by duration: {cause}.")
+        notes += group_notes(figures)
+        if few := [name for name, result in results.items() if len(result.units) < FEW_SPEAKERS]:
+            notes.append(f"With fewer than {FEW_SPEAKERS} speakers, even the interval is rough: {'; '.join(few)}.")
+        return CaptionedTable(self.audit.titled("Results by sex and duration"), rows, notes)

@@ -24,7 +24,7 @@ class CorpusCheck:
 
     Examples
     --------
-    >>> show(CorpusCheck(study.corpus))
+    >>> check = CorpusCheck(study.corpus)
     """
 
     corpus: Corpus
@@ -49,7 +49,8 @@ def compared(study: Study, systems: str | Sequence[str] | None) -> Comparison:
 
     Examples
     --------
-    >>> compared(study, "svm lda:30+cosine").det()
+    >>> len(compared(study, "svm cosine"))
+    2
     """
     return study.compare(*(systems.split() if isinstance(systems, str) else systems or ()))
 
@@ -72,7 +73,7 @@ def save_report(comparison: Comparison, corpus: Corpus, out: str | Path | None) 
 
     Examples
     --------
-    >>> show(save_report(comparison, study.corpus, "results"))
+    >>> sentence = save_report(study.compare("cosine"), study.corpus, "results")
     """
     results = os.environ.get(RESULTS_VARIABLE)
     if not out and not results and corpus.simulated:

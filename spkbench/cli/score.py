@@ -57,6 +57,7 @@ def command(
     SCORES are files in the form of Kaldi, VoxSRC, bob or ALIZE, tables with a header, or folders of earlier runs. Files
     may be gzipped. A higher score means the same speaker. Several systems are compared with the first.
     """
+    from spkbench.analysis.table import printable
     from spkbench.metrics import Costs
     from spkbench.results import check_output_folder, summary
     from spkbench.scorefiles import read_score_lists, read_scores
@@ -95,11 +96,11 @@ def command(
             answer["conditions"] = list(map(_finite, groups))
         click.echo(json.dumps(answer | {"reading": reading, "notes": notes}, indent=2))
         for note in notes:
-            click.echo(f"Note: {summary.printable(note)}", err=True)
+            click.echo(f"Note: {printable(note)}", err=True)
     else:
         click.echo(summary.as_text(comparison, detailed=True))
         for sentence in reading:
-            click.echo(f"Read {summary.printable(sentence)}")
+            click.echo(f"Read {printable(sentence)}")
     if out:
         _options.save_results(comparison, out, pdf, err=as_json)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from spkbench.analysis.table import printable
 from spkbench.corpus.tables import column_key
 from spkbench.errors import InputError, check_choice
 from spkbench.figures.calibration import bayes_error_figure, tippett_figure
@@ -24,7 +25,7 @@ from spkbench.results.trial_files import write_kaldi
 
 
 def _to_stderr(message: str) -> None:
-    print(summary.printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,9 +49,9 @@ class Comparison(summary.ComparisonData):
 
     Examples
     --------
-    >>> comparison = Study("path/to/corpus").compare("svm", "lda:64+svm")  # doctest: +SKIP
-    >>> comparison.difference("lda:64+svm", "svm")  # doctest: +SKIP
-    >>> comparison.save("results")  # doctest: +SKIP
+    >>> comparison = study.compare("svm", "lda:4+svm")
+    >>> value, low, high = comparison.difference("lda:4+svm", "svm")
+    >>> folder = comparison.save("results")
     """
 
     def __post_init__(self) -> None:
@@ -142,7 +143,7 @@ class Comparison(summary.ComparisonData):
 
         Examples
         --------
-        >>> study.compare("svm", by="emotion").by("emotion").mismatch("svm")  # doctest: +SKIP
+        >>> table = study.compare("svm", by="sex").by("sex").table()
         """
         for name, found in self.conditions.items():
             if column_key(name) == column_key(condition):
@@ -166,7 +167,7 @@ class Comparison(summary.ComparisonData):
 
         Examples
         --------
-        >>> study.compare("lda:{8,16,32}+svm").sweep_plot()  # doctest: +SKIP
+        >>> figure = study.compare("pca:{2,4}+cosine").sweep_plot()
         """
         if self.sweep is None:
             raise InputError("No system here is a sweep. List a setting's values in braces, as in lda:{16,32}+svm.")

@@ -10,17 +10,17 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from spkbench import intervals
+from spkbench.analysis.table import CaptionedTable, with_interval
 from spkbench.corpus.entries import examples
 from spkbench.corpus.protocol.segmenting import MIXED
 from spkbench.errors import InputError
 from spkbench.figures.heat_map import heat_map_figure
 from spkbench.results.labels import UNKNOWN, in_order
 from spkbench.results.result import Difference, Result
-from spkbench.results.sections import Section, distinct, with_interval
 from spkbench.results.units import FEW_ERRORS
 
 ANY, MATCHED, MISMATCHED = "(any)", "(matched)", "(mismatched)"
-_MEASURES = ("eer_percent", "eer_low", "eer_high", "min_dcf")
+EER = ("eer_percent", "eer_low", "eer_high")
 _DIFFERENCE = ("eer_difference", "eer_difference_low", "eer_difference_high")
 _MISMATCH = ("mismatch", "mismatch_low", "mismatch_high")
 
@@ -59,7 +59,7 @@ class ByCondition:
             As fractions; positive when mismatch hurts.
         """
         table = self._tables[self._position(system)]
-        if not self._has_mismatch(table):
+        if table["mismatch"].isna().all():
             raise InputError(f"By {self.name}, the matched or the mismatched trials lack targets or non-targets.")
         return Difference(*(table.loc[(ANY, MISMATCHED), list(_MISMATCH)] / 100))
 
@@ -75,25 +75,32 @@ class ByCondition:
         -------
         plotly.graph_objects.Figure
         """
-        number, grids = self._position(system), [self._grid(table) for table in self._tables]
+        number, grids = self._position(system), [_grid(table) for table in self._tables]
         rates = pd.concat(grids).drop(index=[MIXED, UNKNOWN], errors="ignore").stack().dropna()  # those are often few
         limits = (rates.min(), rates.max()) if len(rates) else (0, 50)
         return heat_map_figure(grids[number], self.name, self.results[number].label, limits, self._is_paired)
 
-    def sections(self) -> Iterator[Section]:
-        names = distinct([result.label for result in self.results])
-        if any(map(self._has_mismatch, self._tables)):
-            yield self._mismatch_section(names)
+    def tables(self, with_grids: bool = True) -> Iterator[CaptionedTable]:
+        """Matched against mismatched, by the test's label, and then each system's grid of enrolments and tests."""
+        names = [result.label for result in self.results]  # as headings, they may not repeat
+        names = [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+        tables = dict(zip(names, self._tables, strict=True))
+        if any(table["mismatch"].notna().any() for table in self._tables):
+            counts = self._tables[0].loc[[(ANY, MATCHED), (ANY, MISMATCHED)], "targets"]
+            yield CaptionedTable(
+                f"EER % (95 % interval) where enrolment and test match in {self.name}, and where they differ",
+                [{"System": name, **_mismatch_cells(table)} for name, table in tables.items()],
+                ["There are {:,} matched and {:,} mismatched target trials. Differences are paired.".format(*counts)],
+            )
+        side = f"test {self.name}" if self._is_paired else self.name
         labels = in_order([label for result in self.results for label in result.conditions[self.name][-1].names])
-        columns = {name: [_cell(t, (ANY, x)) for x in labels] for name, t in zip(names, self._tables, strict=True)}
-        side = "Test " * self._is_paired + self.name
-        title = f"EER % (95 % interval) by {side.lower()}"
-        yield Section(title, {side[0].upper() + side[1:] + " ": labels, **columns}, self._notes())
-        for name, table in zip(names, self._tables if self._is_paired else (), strict=False):
-            grid = self._grid(table)
-            cells = {test: ["none" if np.isnan(eer) else f"{eer:.2f}" for eer in grid[test]] for test in grid}
+        heading = side[0].upper() + side[1:] + " "  # the space tells it from a system of that name
+        rows = [{heading: x} | {name: eer_cell(table, (ANY, x)) for name, table in tables.items()} for x in labels]
+        yield CaptionedTable(f"EER % (95 % interval) by {side.lower()}", rows, self._notes())
+        for name, table in tables.items() if with_grids and self._is_paired else ():
+            grid = _grid(table).map(lambda eer: "none" if np.isnan(eer) else f"{eer:.2f}")
             title = f"EER % of {name}, by {self.name} of the enrolment (rows) and of the test (columns)"
-            yield Section(title, {"": list(grid.index), **cells}, in_paper=False)
+            yield CaptionedTable(title, grid.reset_index(names="").to_dict("records"))
 
     @property
     def _is_paired(self) -> bool:
@@ -121,88 +128,88 @@ class ByCondition:
     @cached_property
     def _tables(self) -> list[pd.DataFrame]:
         """For each system, indexed by enrolment and test. One group is held at a time, since its draws are large."""
-        rows: list[dict[tuple[str, str], dict[str, Any]]] = []
+        tables: list[pd.DataFrame] = []
         first: dict[tuple[str, str], Result] = {}
         for result in self.results:
-            own: dict[tuple[str, str], dict[str, Any]] = {}
-            rows.append(own)
-            sides = []
+            rows, sides = {}, []
             for group, mask in self._masks(result):
-                targets, count = np.count_nonzero(result.trials.target[mask]), np.count_nonzero(mask)
-                lacking = "trials" if not count else "target trials" if not targets else "non-target trials"
-                row: dict[str, Any] = own.setdefault(group, {"condition": self.name, "system": result.system})
-                row |= dict.fromkeys((*_MEASURES, *_DIFFERENCE, *_MISMATCH), np.nan)
-                row |= {"targets": targets, "nontargets": count - targets, "marks": ", ".join(result.marks)}
-                row["remark"] = "" if 0 < targets < count else f"no {lacking}"
-                if row["remark"]:
-                    continue
-                part = result.subset(mask)
-                values = *np.multiply(100, [part.eer, *part.eer_interval]), part.min_dcf
-                row |= dict(zip(_MEASURES, values, strict=True))
-                if ANY in group and len(rows) == 1:
+                part, figures = group_figures(result, mask)
+                rows[group] = {"condition": self.name, "system": result.system} | figures
+                if part and ANY in group and not tables:
                     first[group] = part
-                elif group in first and part.shares_draws_with(first[group]):
-                    row |= dict(zip(_DIFFERENCE, np.multiply(100, part.difference(first[group])), strict=True))
-                sides += [mask] * (group[1] in (MATCHED, MISMATCHED))
+                elif part and group in first and part.shares_draws_with(first[group]):
+                    rows[group] |= _in_percent(_DIFFERENCE, part.difference(first[group]))
+                if part and group[1] in (MATCHED, MISMATCHED):
+                    sides.append(mask)
             if len(sides) == 2:
-                own[ANY, MISMATCHED] |= dict(zip(_MISMATCH, np.multiply(100, _rise(result, *sides)), strict=True))
-        return [pd.DataFrame.from_dict(own, "index").rename_axis(["enrolment", "test"]) for own in rows]
-
-    @staticmethod
-    def _has_mismatch(table: pd.DataFrame) -> bool:
-        return bool(table["mismatch"].notna().any())
-
-    @staticmethod
-    def _grid(table: pd.DataFrame) -> pd.DataFrame:
-        rates = table["eer_percent"].unstack().drop(columns=[MATCHED, MISMATCHED], errors="ignore")
-        rows, columns = (in_order([label for label in side if label != ANY]) for side in rates.axes)
-        return rates.loc[rows or [ANY], columns]
-
-    def _mismatch_section(self, names: list[str]) -> Section:
-        def differences(columns: Sequence[str]) -> list[str]:
-            found = [table.loc[(ANY, MISMATCHED), list(columns)].to_numpy(float) for table in self._tables]
-            return ["" if np.isnan(each[0]) else str(Difference(*each / 100)) for each in found]
-
-        columns = {
-            "System": names,
-            "Matched": [_cell(table, (ANY, MATCHED)) for table in self._tables],
-            "Mismatched": [_cell(table, (ANY, MISMATCHED)) for table in self._tables],
-            "Mismatched - matched": differences(_MISMATCH),
-            "Mismatched, vs the first": differences(_DIFFERENCE),
-        }
-        counts = self._tables[0].loc[[(ANY, MATCHED), (ANY, MISMATCHED)], "targets"]
-        note = "There are {:,} matched and {:,} mismatched target trials. Differences are paired.".format(*counts)
-        title = f"EER % (95 % interval) where enrolment and test match in {self.name}, and where they differ"
-        return Section(title, {heading: cells for heading, cells in columns.items() if any(cells)}, [note])
+                rows[ANY, MISMATCHED] |= _in_percent(_MISMATCH, _rise(result, *sides))
+            tables.append(pd.DataFrame.from_dict(rows, "index").rename_axis(["enrolment", "test"]))
+        return tables
 
     def _notes(self) -> list[str]:
-        notes, table = ["Each group's EER has its own threshold."], pd.concat(self._tables)
-        for remark, groups in table[table["remark"] != ""].groupby("remark"):
-            notes.append(f"With {remark}, and so no EER: {'; '.join(_names(groups))}.")
+        notes = group_notes(pd.concat(self._tables))
         sides = self.results[0].conditions[self.name]
         for label, cause in (
             (MIXED, f"a model or segment whose recordings differ in {self.name}"),
             (UNKNOWN, "no label"),
         ):
             if count := np.count_nonzero(np.any([(side.names == label)[side.rows] for side in sides], axis=0)):
-                neither = ", and count as neither matched nor mismatched" * self._is_paired
+                neither = ", and count as neither matched nor mismatched" if self._is_paired else ""
                 notes.append(f"{count:,} trials have {cause}. They stand under {label}{neither}.")
-        errors = table["eer_percent"] / 100 * table[["targets", "nontargets"]].min(axis=1)
-        if rough := _names(table[errors < FEW_ERRORS]):
-            notes.append(f"With fewer than {FEW_ERRORS} errors of one kind, and so rough: {examples(rough, 3)}.")
         return notes
+
+
+def group_figures(result: Result, mask: np.ndarray) -> tuple[Result | None, dict[str, Any]]:
+    """The result on some trials (n,), if they are of both kinds, and its row in `ByCondition.table`."""
+    targets, count = np.count_nonzero(result.trials.target[mask]), np.count_nonzero(mask)
+    row: dict[str, Any] = dict.fromkeys((*EER, "min_dcf", *_DIFFERENCE, *_MISMATCH), np.nan)
+    row |= {"targets": targets, "nontargets": count - targets, "marks": ", ".join(result.marks), "remark": ""}
+    if not 0 < targets < count:
+        lacking = "trials" if not count else "target trials" if not targets else "non-target trials"
+        return None, row | {"remark": f"no {lacking}"}
+    part = result.subset(mask)
+    return part, row | _in_percent(EER, (part.eer, *part.eer_interval)) | {"min_dcf": part.min_dcf}
+
+
+def group_notes(table: pd.DataFrame) -> list[str]:
+    """How to read rows from `group_figures`, which are indexed by enrolment and test."""
+    notes = ["Each group's EER has its own threshold."]
+    for remark, groups in table[table["remark"] != ""].groupby("remark"):
+        notes.append(f"With {remark}, and so no EER: {'; '.join(_names(groups))}.")
+    errors = table["eer_percent"] / 100 * table[["targets", "nontargets"]].min(axis=1)
+    if rough := _names(table[errors < FEW_ERRORS]):
+        notes.append(f"With fewer than {FEW_ERRORS} errors of one kind, and so rough: {examples(rough, 3)}.")
+    return notes
+
+
+def eer_cell(table: pd.DataFrame, group: tuple[str, str]) -> str:
+    if group not in table.index:
+        return "no trials"
+    return table.loc[group, "remark"] or with_interval(table.loc[group, list(EER)])
+
+
+def _mismatch_cells(table: pd.DataFrame) -> dict[str, str]:
+    cells = {"Matched": eer_cell(table, (ANY, MATCHED)), "Mismatched": eer_cell(table, (ANY, MISMATCHED))}
+    for heading, columns in {"Mismatched - matched": _MISMATCH, "Mismatched, vs the first": _DIFFERENCE}.items():
+        figures = table.loc[(ANY, MISMATCHED), list(columns)].to_numpy(float)
+        cells[heading] = "" if np.isnan(figures[0]) else with_interval(figures, "+z.2f")
+    return cells
+
+
+def _in_percent(columns: Sequence[str], rates: Sequence[float]) -> dict[str, float]:
+    return {column: 100 * rate for column, rate in zip(columns, rates, strict=True)}
+
+
+def _grid(table: pd.DataFrame) -> pd.DataFrame:
+    rates = table["eer_percent"].unstack().drop(columns=[MATCHED, MISMATCHED], errors="ignore")
+    rows, columns = (in_order([label for label in side if label != ANY]) for side in rates.axes)
+    return rates.loc[rows or [ANY], columns]
 
 
 def _names(groups: pd.DataFrame) -> list[str]:
     return list(
         dict.fromkeys(test if enrolment == ANY else f"{enrolment} × {test}" for enrolment, test in groups.index)
     )
-
-
-def _cell(table: pd.DataFrame, group: tuple[str, str]) -> str:
-    if group not in table.index:
-        return "no trials"
-    return table.loc[group, "remark"] or with_interval(*table.loc[group, list(_MEASURES[:3])])
 
 
 def _rise(result: Result, before: np.ndarray, after: np.ndarray) -> Difference:

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from importlib.resources import files
 
+from spkbench.analysis.table import CaptionedTable, printable
 from spkbench.results import summary
-from spkbench.results.sections import Section
 from spkbench.results.summary import ComparisonData
 
 _ESCAPES = {sign: "\\" + sign for sign in "&%$#_{}"} | {
@@ -28,16 +29,16 @@ _ESCAPES |= {"λ": r"$\lambda$", "Λ": r"$\Lambda$"} | {
     for letter in _GREEK
     for name in unicodedata.name(letter).split()[-1:]
 }
-# Letters of 8-point type that fit one column and a whole page, counting the gap between two columns as 2.
-_COLUMN, _PAGE, _LONGEST_NAME = 54, 118, 30
+_SMALL_TYPE = r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\smallskip" + "\n"
+_COLUMN_LETTERS = 54  # of 8-point type that fit one of a paper's two columns
 
 
 def latex(comparison: ComparisonData) -> str:
     """Each table as a float. How to read it is in its caption, and the cautions are comments for the author."""
-    comments = [r"Needs \usepackage{booktabs}."] + [_escaped(line) for line in summary.cautions(comparison)]
-    main = Section("Error rates", summary.columns(comparison), summary.footnotes(comparison))
-    tables = [each for each in (main, *summary.sections(comparison)) if each.in_paper]
-    return "".join(f"% {line}\n" for line in comments) + "".join(_float(part) for t in tables for part in _fitted(t))
+    main = replace(summary.main_table(comparison), title="Error rates")
+    comments = "".join(f"% {line}\n" for line in [r"Needs \usepackage{booktabs}.", *map(_escaped, main.cautions)])
+    tables = [main, *summary.further_tables(comparison, with_grids=False)]
+    return "\n".join([comments, *(_float(page) for table in tables for page in table.pages())])
 
 
 def bibtex(keys: list[str]) -> str:
@@ -45,46 +46,19 @@ def bibtex(keys: list[str]) -> str:
     return "\n".join(f"{entry}\n" for entry in entries if re.split("[{,]", entry)[1] in keys)
 
 
-def _widths(section: Section) -> list[int]:
-    """A heading may break into lines, and so may a long name."""
-    widths = [max(map(len, [*cells, *heading.split()])) for heading, cells in section.columns.items()]
-    return [min(width, _LONGEST_NAME) + 2 for width in widths]
-
-
-def _fitted(section: Section) -> list[Section]:
-    """A table that is wider than the page goes on in another, under the same first column."""
-    (first, *others), (used, *widths) = section.columns.items(), _widths(section)
-    count = max(sum(used + sum(widths[: n + 1]) <= _PAGE for n in range(len(widths))), 1)
-    rest = section._replace(title=section.title.removesuffix(", continued") + ", continued", notes=())
-    rest = rest._replace(columns=dict([first, *others[count:]]))
-    return [section._replace(columns=dict([first, *others[:count]])), *(_fitted(rest) if others[count:] else ())]
-
-
-def _float(section: Section) -> str:
-    widths = _widths(section)
-    kind = "table" if sum(widths) <= _COLUMN else "table*"
-
-    def line(cells: tuple[str, ...], end: str = "t") -> str:
-        return (
-            "    "
-            + " & ".join(_cell(cell, widths[n] - 2, "r" if n else "l", end) for n, cell in enumerate(cells))
-            + r" \\"
-        )
-
-    lines = [
-        rf"\begin{{{kind}}}[tp]",
-        rf"  \caption{{{_escaped(' '.join([section.title + '.', *section.notes]))}}}",
-        r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}\smallskip",
-        rf"  \begin{{tabular}}{{@{{}}l{'r' * (len(widths) - 1)}@{{}}}}",
-        r"    \toprule",
-        line(tuple(section.columns), "b"),
-        r"    \midrule",
-        *(line(row) for row in section.rows if any(row[1:])),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        rf"\end{{{kind}}}",
-    ]
-    return "\n" + "\n".join(lines) + "\n"
+def _float(table: CaptionedTable) -> str:
+    sides, frame = [side[0] for side in table.sides], table.frame
+    looks = dict(zip(frame, zip(table.widths, sides, strict=True), strict=True))
+    styler = frame[(frame.iloc[:, 1:] != "").any(axis=1)].style.hide()
+    styler.format({name: lambda text, look=look: _cell(text, *look, "t") for name, look in looks.items()})
+    styler.format_index(lambda name: _cell(name, *looks[name], "b"), axis=1)
+    return styler.to_latex(
+        environment="table" if sum(width + 2 for width in table.widths) <= _COLUMN_LETTERS else "table*",
+        position="tp",
+        caption=_escaped(" ".join([table.title + ".", *table.notes])),
+        column_format=f"@{{}}{''.join(sides)}@{{}}",
+        hrules=True,
+    ).replace(r"\begin{tabular}", _SMALL_TYPE + r"\begin{tabular}", 1)
 
 
 def _cell(text: str, width: int, side: str, end: str) -> str:
@@ -99,7 +73,7 @@ def _cell(text: str, width: int, side: str, end: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    text = re.sub(r"(?<![^\s(])-(?=[\d ])", "−", unicodedata.normalize("NFC", summary.printable(text)))
+    text = re.sub(r"(?<![^\s(])-(?=[\d ])", "−", unicodedata.normalize("NFC", printable(text)))
     return re.sub(
         r"([-!?,`'])(?=[-`',])", r"\1{}", "".join(_ESCAPES.get(letter, letter) for letter in text)
     )  # no ligatures

@@ -2,40 +2,50 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 import jinja2
 from plotly.graph_objects import Figure
 
+from spkbench.analysis.table import CaptionedTable, shared_marks
 from spkbench.figures.calibration import bayes_error_figure, tippett_figure
 from spkbench.figures.det import det_figure
+from spkbench.figures.style import CONFIG
 from spkbench.figures.svg import to_svg
 from spkbench.figures.sweep import sweep_figure
 from spkbench.results import summary
 from spkbench.results.summary import ComparisonData
 
 
-def table_html(comparison: ComparisonData) -> str:
-    return _templates().get_template("table.html").render(_table(comparison))
+def table_html(comparison: ComparisonData, to_print: bool = False) -> str:
+    """Every table. A page `to_print` also holds those that paper is too narrow for in parts, which only print shows."""
+
+    def shown(table: CaptionedTable) -> str:
+        if not to_print or len(pages := table.pages()) == 1:
+            return table._repr_html_()
+        parts = "".join(page._repr_html_() for page in pages)
+        return f'<div class="on-screen">{table._repr_html_()}</div><div class="on-paper">{parts}</div>'
+
+    main, *further = map(shown, [summary.main_table(comparison), *summary.further_tables(comparison)])
+    if (left_out := comparison.left_out) is not None and len(left_out):
+        causes = shown(CaptionedTable("", left_out.map(str).rename(columns=str).to_dict("records")))
+        state = "open" if to_print and len(left_out) <= 20 else ""
+        main += f"<details {state}><summary>Left out: {len(left_out)}</summary>{causes}</details>"
+    return main + "".join(further)
 
 
 def report_html(comparison: ComparisonData, settings: Mapping[str, Any]) -> str:
     from plotly.offline import get_plotlyjs
 
-    results = comparison.results
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            _table(comparison),
-            marks=[mark for mark in results[0].marks if all(mark in result.marks for result in comparison)],
-            figures=[
-                (title, "heat-map" not in name and to_svg(f), f.to_json()) for name, title, f in figures(comparison)
-            ],
-            settings=list(_flattened(settings)),
-            plotly=get_plotlyjs(),
-        )
+    loader = jinja2.PackageLoader("spkbench.results")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return pages.get_template("report.html").render(
+        marks=shared_marks([result.marks for result in comparison]),
+        tables=table_html(comparison, to_print=True),
+        figures=[(title, "heat-map" not in name and to_svg(f), f.to_json()) for name, title, f in figures(comparison)],
+        settings=list(_flattened(settings)),
+        plotly=get_plotlyjs(),
+        config=CONFIG,
     )
 
 
@@ -56,24 +66,6 @@ def figures(comparison: ComparisonData) -> Iterator[tuple[str, str, Figure]]:
 
 def _in_a_name(text: str) -> str:
     return re.sub(r"\W", "_", text)
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("spkbench.results")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-
-
-def _table(comparison: ComparisonData) -> dict[str, Any]:
-    columns = summary.columns(comparison)
-    return {
-        "headings": list(columns),
-        "rows": list(zip(*columns.values(), strict=True)),
-        "footnotes": summary.footnotes(comparison),
-        "cautions": summary.cautions(comparison),
-        "left_out": comparison.left_out,
-        "sections": summary.sections(comparison),
-    }
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -10,6 +10,7 @@ import pandas as pd
 from plotly.graph_objects import Figure
 
 from spkbench import intervals, metrics
+from spkbench.analysis.table import marked, printable, with_interval
 from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError, blaming, check_choice
 from spkbench.figures.det import det_figure
@@ -40,8 +41,7 @@ class Difference(NamedTuple):
         return self.low > 0 or self.high < 0
 
     def __str__(self) -> str:
-        interval = f"{100 * self.low:+z.2f} to {100 * self.high:+z.2f}" if self.low <= self.high else "too few speakers"
-        return f"{100 * self.value:+z.2f} ({interval})"
+        return printable(with_interval((100 * each for each in self), "+z.2f"))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,8 +94,9 @@ class Result:
 
     Examples
     --------
-    >>> result = Study("path/to/corpus").score("lda:64+svm")  # doctest: +SKIP
-    >>> result.eer, result.eer_interval  # doctest: +SKIP
+    >>> result = study.score("lda:4+svm")
+    >>> result.eer_interval.low <= result.eer <= result.eer_interval.high
+    True
     """
 
     system: str
@@ -133,7 +134,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        return f"{self.system} ({', '.join(self.marks)})" if self.marks else self.system
+        return marked(self.system, self.marks)
 
     @property
     def seed_scores(self) -> np.ndarray:
@@ -265,7 +266,8 @@ class Result:
 
         Examples
         --------
-        >>> result.subset(result.table().model_speaker != "19").eer  # doctest: +SKIP
+        >>> result = study.score("cosine")
+        >>> eer = result.subset(result.table().model_speaker != "sim001").eer
         """
         mask, trials = np.asarray(mask), self.trials
         if mask.dtype != bool or mask.shape != self.scores.shape:

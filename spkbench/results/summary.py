@@ -1,8 +1,6 @@
 """A comparison as a table with its notes: what the terminal, Jupyter, the report and results.csv all show."""
 
 import math
-import sys
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -11,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spkbench.analysis.table import CaptionedTable, interval_text, marked, shared_marks, with_interval
 from spkbench.results.conditions import ByCondition
 from spkbench.results.result import Difference, Result
-from spkbench.results.sections import Section, with_interval
 from spkbench.results.units import FEW_ERRORS, SPEAKERS, TRIALS
 
 FEW_SPEAKERS = 20
@@ -71,32 +69,31 @@ def table(comparison: ComparisonData) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"dimension": "Int64"})
 
 
-def columns(comparison: ComparisonData, detailed: bool = False) -> dict[str, list[str]]:
-    """The cells under each heading. A column with nothing to say is left out.
-
-    `detailed` adds the convex-hull EER, and the digits needed to check figures against another toolkit's.
-    """
+def main_table(comparison: ComparisonData, detailed: bool = False) -> CaptionedTable:
+    """`detailed` adds the convex-hull EER, and the digits needed to check figures against another toolkit's."""
     rate, cost = (".4f", ".6f") if detailed else (".2f", ".3f")
     first = comparison.results[0].system
     first = first if len(first) <= _LONGEST_NAME_IN_HEADING else "the first row"
-    cells = {
-        "System": [result.label for result in comparison],
-        "Dimension": [f"{result.dimension:,}" if result.dimension else "" for result in comparison],
-        "EER %": [f"{100 * result.eer:{rate}}" for result in comparison],
-        "95 % interval": ["{:.2f} to {:.2f}".format(*(100 * end for end in r.eer_interval)) for r in comparison],
-        "SD of seeds": [f"{_seed_deviation(result):.2f}" if result.repeats else "" for result in comparison],
-        "Convex-hull EER %": [f"{100 * result.rocch_eer:{rate}}" if detailed else "" for result in comparison],
-        "minDCF": [f"{result.min_dcf:{cost}}" for result in comparison],
-        f"ΔEER vs {first}": [str(difference or "") for difference in _differences(comparison)],
-    }
-    for heading, measure in {"Actual DCF": "actual_dcf", "Cllr": "cllr", "minCllr": "min_cllr"}.items():
-        cells[heading] = [f"{getattr(result, measure):{cost}}" if result.calibrated else "" for result in comparison]
-    if len({_counts(result) for result in comparison}) > 1:
-        cells["Targets"] = [f"{result.targets:,}" for result in comparison]
-        cells["Non-targets"] = [f"{result.nontargets:,}" for result in comparison]
-    if len({result.costs for result in comparison}) > 1:
-        cells["Costs"] = [str(result.costs) for result in comparison]
-    return {heading: column for heading, column in cells.items() if any(column)}
+    rows = []
+    for result, difference in zip(comparison, _differences(comparison), strict=True):
+        row = {
+            "System": result.label,
+            "Dimension": f"{result.dimension:,}" if result.dimension else "",
+            "EER %": f"{100 * result.eer:{rate}}",
+            "95 % interval": interval_text(*np.multiply(100, result.eer_interval)),
+            "SD of seeds": f"{_seed_deviation(result):.2f}" if result.repeats else "",
+            "Convex-hull EER %": f"{100 * result.rocch_eer:{rate}}" if detailed else "",
+            "minDCF": f"{result.min_dcf:{cost}}",
+            f"ΔEER vs {first}": str(difference or ""),
+        }
+        for heading, measure in {"Actual DCF": "actual_dcf", "Cllr": "cllr", "minCllr": "min_cllr"}.items():
+            row[heading] = f"{getattr(result, measure):{cost}}" if result.calibrated else ""
+        if len({_counts(each) for each in comparison}) > 1:
+            row |= {"Targets": f"{result.targets:,}", "Non-targets": f"{result.nontargets:,}"}
+        if len({each.costs for each in comparison}) > 1:
+            row["Costs"] = str(result.costs)
+        rows.append(row)
+    return CaptionedTable("", rows, footnotes(comparison), cautions(comparison))
 
 
 def footnotes(comparison: ComparisonData) -> list[str]:
@@ -140,56 +137,33 @@ def cautions(comparison: ComparisonData) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def sections(comparison: ComparisonData) -> list[Section]:
-    """The tables that follow the main one: by condition, and of a sweep."""
-    found = [section for condition in comparison.conditions.values() for section in condition.sections()]
+def further_tables(comparison: ComparisonData, with_grids: bool = True) -> Iterator[CaptionedTable]:
+    """Those that follow the main one: by condition, and of a sweep. The grids are what the heat maps show."""
+    for condition in comparison.conditions.values():
+        yield from condition.tables(with_grids)
     if (sweep := comparison.sweep) is None:
-        return found
+        return
     marks = [each.split(", ") for each in sweep["marks"]]
-    shared = [mark for mark in marks[0] if all(mark in own for own in marks)]
-    others = [", ".join(mark for mark in own if mark not in shared) for own in marks]
-    folds = comparison.settings.get("cross_validate")
-    cells = {
-        "System": [name + f" ({own})" * bool(own) for name, own in zip(sweep["system"], others, strict=True)],
-        "EER %": [with_interval(*row) for row in sweep[["eer_percent", "eer_low", "eer_high"]].to_numpy(float)],
-        "Chosen": ["" if not count else f"by {count}" if folds else "yes" for count in sweep["chosen"]],
-    }
-    notes = [
-        "The lowest EER of each sweep is chosen.",
-        *["Figures are means over the folds, each of which chooses."] * bool(folds),
+    shared, folds = shared_marks(marks), comparison.settings.get("cross_validate")
+    rows = [
+        {
+            "System": marked(row["system"], [mark for mark in own if mark not in shared]),
+            "EER %": with_interval(np.array([row["eer_percent"], row["eer_low"], row["eer_high"]], float)),
+            "Chosen": "" if not row["chosen"] else f"by {row['chosen']}" if folds else "yes",
+        }
+        for row, own in zip(sweep.to_dict("records"), marks, strict=True)
     ]
-    return [*found, Section(f"Sweep ({', '.join(shared)})", cells, notes)]
+    notes = ["The lowest EER of each sweep is chosen."]
+    if folds:
+        notes.append("Figures are means over the folds, each of which chooses.")
+    yield CaptionedTable(marked("Sweep", shared), rows, notes)
 
 
 def as_text(comparison: ComparisonData, detailed: bool = False) -> str:
-    notes = footnotes(comparison) + [f"Note: {line}" for line in cautions(comparison)]
+    main = repr(main_table(comparison, detailed))
     if comparison.left_out is not None and len(comparison.left_out):
-        notes.append(f"Left out: {len(comparison.left_out):,}, listed with their causes in the report.")
-    lines = [*_aligned(columns(comparison, detailed)), "", *map(_wrapped, notes)]
-    for section in sections(comparison):
-        lines += ["", _wrapped(section.title), *_aligned(section.columns), *map(_wrapped, section.notes)]
-    return "\n".join(lines)
-
-
-def _aligned(columns: dict[str, list[str]]) -> list[str]:
-    padded: list[list[str]] = []
-    for heading, column in columns.items():
-        # Windows' code pages have no Δ.
-        if not "Δ".encode(getattr(sys.stdout, "encoding", None) or "utf-8", "ignore"):
-            heading = heading.replace("ΔEER", "EER change")
-        cells = [printable(cell) for cell in (heading, *column)]
-        width = max(map(len, cells))
-        padded.append([cell.rjust(width) if padded else cell.ljust(width) for cell in cells])
-    return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-
-
-def _wrapped(text: str) -> str:
-    return textwrap.fill(printable(text), 110, break_long_words=False, break_on_hyphens=False)
-
-
-def printable(text: str) -> str:
-    """Without the control characters by which a name could steer a terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+        main += f"\nLeft out: {len(comparison.left_out):,}, listed with their causes in the report."
+    return "\n\n".join([main, *map(repr, further_tables(comparison))])
 
 
 def _notes(result: Result, of_speaker: bool = True) -> Iterator[str]:
