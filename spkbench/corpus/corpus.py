@@ -133,7 +133,7 @@ class Corpus:
             return [self._split(self._all_pairs(given), background, "development")]
         table = self._table.iloc[background]
         splits = []
-        for fold in deal_folds(self.speakers_with_targets(background), folds, in_turn=self.simulated):
+        for fold in deal_folds(self.speakers_with_targets(background), folds):
             held = _with_linked(table, fold)
             if not held.all():
                 splits.append(self._split(self._all_pairs(background[held]), background[~held], "development"))
@@ -323,10 +323,8 @@ class Corpus:
         """
         table = self.segments.assign(recording=self._details["recording"])
         _, firsts, numbers = np.unique(table["recording"], return_index=True, return_inverse=True)
-        # The notebooks' figures rest on the simulated speakers' being shuffled by their first segments' names.
-        names = table.groupby("speaker")["segment"].transform("min") if self.simulated else table["speaker"]
         table = table.assign(
-            rank=names.map(seeded_ranks(names, self.seed)),
+            rank=table["speaker"].map(seeded_ranks(table["speaker"], self.seed)),
             linked=merged(table["speaker"], list(enumerate(firsts[numbers].tolist()))),
             by_name=pd.factorize(table["segment"], sort=True)[0],
             source=self._details["source"].where(table["session"] == "", ""),

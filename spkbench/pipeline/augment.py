@@ -24,7 +24,9 @@ class Augmentation:
         blocks = original.blocks(original.rate)
         if self.voice:
             return change_speed(blocks, SPEEDS[self.voice - 1])
-        return change_channel(blocks, original.rate, np.random.default_rng((*self.channel_seed, int(original.key, 16))))
+        return change_channel(
+            blocks, original.rate, np.random.default_rng((*self.channel_seed, int(original.key[-32:], 16)))
+        )
 
 
 class Augment(Stage):

@@ -216,9 +216,6 @@ class Dataset:
             self._read = corpus  # without its copies it was joined or split anew, so it is read again
             return
         self._keep(corpus, speech.digests)
-        if corpus.simulated:
-            # A simulated sample's last bit depends on the processor, so here the rows set the order of the work.
-            self.digests = np.array([f"{row:09}{digest}" for row, digest in enumerate(self.digests)])
 
     def _keep(self, corpus: Corpus, digests: np.ndarray) -> None:
         """`digests` are for the rows that were read."""

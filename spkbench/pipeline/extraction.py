@@ -20,6 +20,7 @@ from spkbench.runtime.parallel import parallel_map, spans
 from spkbench.stage import Frames, Stage
 
 _BYTES_IN_MEMORY = 40e6  # ten minutes at 16 kHz; longer audio waits in a temporary file
+_STRIDE = 7  # between the samples that the centre of energy is taken from
 
 
 class _UnusableAudio(InputError):
@@ -27,17 +28,25 @@ class _UnusableAudio(InputError):
 
 
 class Samples:
-    """A decoded sound, as a stage that takes audio receives it. Its `key` is a digest of its samples."""
+    """A decoded sound, as a stage that takes audio receives it.
+
+    Its `key` is the centre of its energy in time, then a digest of its samples. Work is done in the order of the keys,
+    so neither names nor the last bits of the samples, which differ between processors, can act as another seed.
+    """
 
     def __init__(self, blocks: Iterable[np.ndarray], rate: int) -> None:
         self.rate, self._sizes, digest = rate, [], hashlib.sha256()
         self._file = tempfile.SpooledTemporaryFile(int(_BYTES_IN_MEMORY))  # noqa: SIM115  (it lives as long as this)
+        count, energy, moment = 0, 1e-30, 0.0
         for block in blocks:
-            data = np.ascontiguousarray(block, np.float32).data
-            digest.update(data)
-            self._file.write(data)
+            block = np.ascontiguousarray(block, np.float32)
+            digest.update(block.data)
+            self._file.write(block.data)
             self._sizes.append(len(block))
-        self.key = digest.hexdigest()[:32]
+            power = np.square(block[-count % _STRIDE :: _STRIDE], dtype=np.float64)
+            times = np.arange(count + -count % _STRIDE, count := count + len(block), _STRIDE)
+            energy, moment = energy + power.sum(), moment + (power * times).sum()
+        self.key = f"{moment / energy / max(count, 1):.12f} {digest.hexdigest()[:32]}"
 
     def __del__(self) -> None:
         self._file.close()
@@ -123,7 +132,7 @@ class Extraction:
         self.faults: dict[int, str] = {}  # never cached, as they may be passing
         known = extractor.cache.load("summaries", self.key)
         self.lengths = known["lengths"] if known else np.zeros(len(sounds), int)  # (N,) 0 where there is no output
-        self.digests = known["digests"] if known else np.zeros(len(sounds), "U32")
+        self.digests = known["digests"] if known else np.zeros(len(sounds), "U47")
         self.signatures: list[np.ndarray | None] = [None] * len(sounds)
 
     def frames(self) -> Frames:

@@ -9,6 +9,7 @@ import numpy as np
 from spkbench.errors import check_integer
 from spkbench.gmm import GMM, SegmentStatistics, accumulate, train_ubm
 from spkbench.gmm.training import SHARDS, check_components
+from spkbench.reduce.thinning import evenly_spaced
 from spkbench.runtime.parallel import parallel_map
 from spkbench.stage import Frames, MemoryNeed, Shape, Stage
 
@@ -49,7 +50,7 @@ class UBM(Stage):
 
     def fit(self, background: Frames, speakers: np.ndarray | None = None) -> Self:
         check_components(self.components, int(background.lengths.sum()))
-        frames = background[:_MOST_SEGMENTS]
+        frames = background[evenly_spaced(len(background), _MOST_SEGMENTS)]
         share = float(min(_FRAMES_PER_COMPONENT * self.components, _MOST_FRAMES) / frames.lengths.sum())
         shards = parallel_map(partial(_sample, frames, share, self.seed), range(min(SHARDS, len(frames))))
         ubm = train_ubm(list(shards), self.components, seed=self.seed)

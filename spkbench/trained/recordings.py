@@ -121,7 +121,7 @@ class Recordings:
                 self.sounds[row].rate,
                 float(self.seconds[row]),
                 levels,
-                (str(self._speech.digests[n]), *file_digests(self.sounds[row])),
+                (str(self._speech.digests[n])[-32:], *file_digests(self.sounds[row])),
                 self._speech.signature(n),
                 bool(spoken[0]),
             )

@@ -23,11 +23,10 @@ def hold_out(sexes: Mapping[str, str]) -> list[str]:
     return chosen or next((group for group in groups if len(group) == 2), [])
 
 
-def deal_folds(sexes: Mapping[str, str], most: int, in_turn: bool = False) -> list[list[str]]:
+def deal_folds(sexes: Mapping[str, str], most: int) -> list[list[str]]:
     """Up to `most` folds in which every speaker has another of their sex, or none if that cannot be.
 
     A fold takes a stretch of each sex's order, so one more speaker moves at most one other across each boundary.
-    `in_turn` deals them like cards instead.
     """
     groups = _by_sex(sexes)
     count = min(most, sum(len(group) // 2 for group in groups))
@@ -36,7 +35,7 @@ def deal_folds(sexes: Mapping[str, str], most: int, in_turn: bool = False) -> li
     folds: list[list[str]] = [[] for _ in range(count)]
     for group in groups:
         smallest = np.argsort([len(fold) for fold in folds], kind="stable")[: len(group) // 2]
-        places = np.resize(smallest, len(group)) if in_turn else np.sort(np.resize(np.sort(smallest), len(group)))
+        places = np.sort(np.resize(np.sort(smallest), len(group)))
         for name, place in zip(group, places, strict=True):
             folds[place].append(name)
     return folds
