@@ -205,7 +205,7 @@ def test_recalibration_fits_the_new_population_and_keeps_enrolments(trained):
     before, after = trained.verify(speaker, test, like_training=True), local.verify(speaker, test)
     assert (before.calibrated, after.calibrated, after.score) == (False, True, before.score)
     # ELUB, which for so weak a system is tighter than the 1/13 and 31 that its speakers allow.
-    np.testing.assert_allclose(np.exp(after.bounds), [0.2, 5.6], rtol=0.3)
+    np.testing.assert_allclose(np.exp(after.bounds), [0.28, 6.8], rtol=0.1)
 
 
 @pytest.mark.parametrize(
