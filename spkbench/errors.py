@@ -1,6 +1,7 @@
 """The error and the warning that users are meant to read, and the checks of single settings."""
 
 import math
+import re
 import sys
 import warnings
 from collections.abc import Collection, Iterator
@@ -8,13 +9,25 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
+_CORPUS_FLAG = re.compile(
+    r" --((?:background-)?(?:pattern|labels)|background|speakers|turns|segment-seconds|join-by|trials|enrolment|channel"
+    r"|telephone|components)\b"
+)
+
 
 class InputError(ValueError):
     """A file or setting that cannot work. The message names it, the cause and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        # Remedies name the command's flags. A note shows in Python and in notebooks, and the command leaves it out.
+        if names := [flag.replace("-", "_") for flag in dict.fromkeys(_CORPUS_FLAG.findall(message))]:
+            keywords, items = (", ".join(map(form.format, names)) for form in ("{}=...", '"{}": ...'))
+            self.add_note(f"In Python, write {keywords}; in a notebook's first cell, options = {{{items}}}.")
+
     def _render_traceback_(self) -> list[str]:
         """What IPython shows in place of the traceback. The cell still fails, and `%debug` still works."""
-        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}", *getattr(self, "__notes__", ())]
 
 
 class InputWarning(UserWarning):

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from spkbench.corpus.audio.recording import Piece
 
 EVALUATED = ("enrol", "test", "evaluation")
+CUT = "cut "  # starts the origin of vectors whose stretches of a file overlap
 ROLES = ("background", "development", *EVALUATED)
 SEGMENT_COLUMNS = ("segment", "speaker", "session", "sex", "role", "seconds", "row")  # any other is a condition
 
@@ -47,6 +49,7 @@ class RecordingList:
     # Sentences on which column or folder level was taken for what, and which columns and files were not used.
     reading: list[str] = field(default_factory=list)
     unused: list[tuple[str, str, str]] = field(default_factory=list)  # a folder's other files: path, name and kind
+    folders: list[Path] = field(default_factory=list)  # where a list's relative paths may start
     naming: str = ""  # two listings that agree in this give one person the same name
     standard: bool = False  # LibriSpeech: roles and segment length come from the standard protocol
 

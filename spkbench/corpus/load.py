@@ -1,5 +1,6 @@
 """From the corpus that a user names to a `Corpus`."""
 
+import os
 import re
 from collections import defaultdict
 from dataclasses import replace
@@ -191,7 +192,13 @@ def _read_source(path: Path, pattern_text: str | None, cache: Cache, has_trials:
         raise InputError(f"{path} is a {path.suffix} file, which is not a corpus. {_LAYOUTS}{single}")
     else:
         listing = read_manifest(path, pattern=pattern, store=cache)
-    if pattern and (entries := listing.entries):
+    if (entries := listing.entries) and not any(os.path.lexists(entry.path) for entry in entries):
+        listing.problems.append(
+            f"No file that {path} lists was found, such as {entries[0].path}. Relative paths were tried from "
+            f"{' and '.join(dict.fromkeys(map(str, listing.folders)))}. If the list or the audio has moved, put the "
+            "list where its paths start, or correct them."
+        )
+    if pattern and entries:
         paths = [readable(entry.path).replace("\\", "/") for entry in entries]
         pattern.label(listing, paths, [entry.name for entry in entries])
     return listing

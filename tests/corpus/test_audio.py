@@ -336,3 +336,24 @@ def test_probes_are_remembered_until_the_file_is_replaced(tmp_path, noise, monke
     os.utime(tmp_path / "new.wav", ns=(before.st_atime_ns, before.st_mtime_ns))
     (tmp_path / "new.wav").replace(path)
     assert probing.probe_files([str(path)], cache)[str(path)].digest != first[str(path)].digest
+
+
+@pytest.mark.parametrize("subtype", ["VORBIS", "OPUS"])
+@pytest.mark.parametrize("joiner", ["cat", "ffmpeg"])
+def test_joined_ogg_files_are_read_whole(tmp_path, subtype, joiner):
+    parts, joined = [tmp_path / f"{number}.ogg" for number in (1, 2, 3)], tmp_path / "joined.ogg"
+    for number, part in enumerate(parts, 1):
+        soundfile.write(part, 0.2 * np.sin(np.arange(32_777) * number * np.pi / 16), 16000, subtype=subtype)
+    if joiner == "cat":
+        joined.write_bytes(b"".join(part.read_bytes() for part in parts))
+    else:
+        (tmp_path / "list").write_text("".join(f"file {part.name}\n" for part in parts))
+        with av.open(str(tmp_path / "list"), format="concat") as source, av.open(str(joined), "w") as target:
+            stream, last = target.add_stream_from_template(source.streams[0]), -(10**9)
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                last = packet.pts = packet.dts = max(packet.pts, last + 1)
+                packet.stream = stream
+                target.mux(packet)
+    samples = read_samples(open_sound(joined), 16000)
+    assert 0 <= len(samples) - 3 * 32_777 < 3 * 1024  # each part keeps the padding of its last block
+    assert [abs(np.fft.rfft(samples[start:][:16000])).argmax() for start in (8000, 41000, 74000)] == [500, 1000, 1500]

@@ -50,6 +50,8 @@ def sndfile_blocks(file: soundfile.SoundFile, start: int, stop: int | None, size
             position = file.seek(start)
         while position < stop:
             block = file.read(min(size, stop - position), dtype="float32", always_2d=True)
+            if not len(block) and file.format == "OGG":  # joining leaves gaps in its times; the caller counts
+                return
             if not len(block):
                 raise Undecodable(f"is truncated: its audio ends at {position / file.samplerate:.2f} s")
             if file.subtype in ("FLOAT", "DOUBLE") and not np.isfinite(block).all():

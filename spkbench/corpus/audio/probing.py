@@ -171,6 +171,8 @@ def _describe(path: str, head: bytes) -> AudioFile:
             pass
         else:
             with file:
+                if file.format == "OGG" and _is_joined_ogg(path, file.subtype):
+                    return _describe_by_ffmpeg(path, decoding.FFMPEG_NO_SEEK)
                 _check_whole(file, announced)
                 if file.subtype.startswith("MPEG"):  # inside a WAV; libsndfile will do only if its guess is right
                     whole = _describe_by_ffmpeg(path, decoding.FFMPEG)
@@ -179,6 +181,21 @@ def _describe(path: str, head: bytes) -> AudioFile:
                 if 0 < file.frames < 2**62:  # a recorder that was cut off, or wrote to a pipe, leaves no length
                     return _describe_by_sndfile(file)
     return _describe_by_ffmpeg(path, decoding.FFMPEG)
+
+
+def _is_joined_ogg(path: str, codec: str) -> bool:
+    """libsndfile stops where headers come again, and where the times of Opus pages do not fit their packets."""
+    position, packet_lengths = 0, set()
+    with Path(path).open("rb") as file:
+        while len(page := file.read(27)) == 27 and page.startswith(b"OggS"):
+            sizes, granule = file.read(page[26]), int.from_bytes(page[6:14], "little", signed=True)
+            if position and not granule:
+                return True
+            if position and codec == "OPUS" and granule > 0 and not page[5] & 4:  # the last page may be trimmed
+                packet_lengths.add((granule - position) / max(1, len(sizes) - sizes.count(255)))
+            position = max(position, granule)
+            file.seek(sum(sizes), os.SEEK_CUR)
+    return len(packet_lengths) > 1 or any(length % 120 for length in packet_lengths)
 
 
 def _check_whole(file: soundfile.SoundFile, announced: int) -> None:
@@ -211,21 +228,21 @@ def _describe_by_ffmpeg(path: str, decoder: str, frames: int = 0) -> AudioFile:
             raise Undecodable("is not audio in a known format, or its header is damaged")
         try:
             # Headers misstate the length or leave it out; the packets' times do not.
-            if not frames:
+            if not frames and decoder == decoding.FFMPEG:
                 packets = (packet for packet in decoding.packets(container, stream) if packet.pts is not None)
                 first = list(islice(packets, 1))
                 end = max((packet.pts + (packet.duration or 0) for packet in chain(first, packets)), default=0)
                 frames = max(0, round((end - (stream.start_time or 0)) * stream.time_base * rate))
-                if not frames:  # its packets have no times
-                    decoder = decoding.FFMPEG_NO_SEEK
-                    frames = sum(map(len, decoding.decode(path, decoder, 0, None, rate)))
-                announced = _announced_seconds(path, container, first[0], frames / rate) if first else 0
+                announced = _announced_seconds(path, container, first[0], frames / rate) if frames else 0
                 if announced > 1.02 * frames / rate + 0.5:
                     raise Undecodable(
                         f"is truncated: it holds {frames / rate:.1f} of the {announced:.1f} s that it announces"
                     )
         except av.FFmpegError as error:
             raise Undecodable(f"is truncated or damaged ({error.strerror})") from error
+    if not frames:  # its packets have no times, or none that can be trusted
+        decoder = decoding.FFMPEG_NO_SEEK
+        frames = sum(map(len, decoding.decode(path, decoder, 0, None, rate)))
     return _listen(decoder, rate, channels, frames, decoding.decode(path, decoder, 0, None, rate // 4))
 
 

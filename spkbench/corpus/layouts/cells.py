@@ -106,7 +106,7 @@ def locate(paths: Sequence[str], folders: Sequence[Path]) -> list[str]:
     """Absolute paths. Relative ones all start from the first of `folders` in which most of a sample are found."""
     sample = paths[:: len(paths) // 50 + 1]
     base = max(map(str, folders), key=lambda folder: sum(os.path.lexists(_spelling(folder, path)) for path in sample))
-    return [_spelling(base, path) for path in paths]
+    return [path and _spelling(base, path) for path in paths]
 
 
 def _spelling(folder: str, path: str) -> str:

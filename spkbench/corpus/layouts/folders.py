@@ -88,10 +88,9 @@ def read_folder(root: Path, pattern: PathPattern | None = None, has_trials: bool
     return listing
 
 
-def _walk(folder: str, prefix: str, above: frozenset[tuple[int, int]]) -> Iterator[tuple[str, str]]:
+def _walk(folder: str, prefix: str, above: frozenset[Path]) -> Iterator[tuple[str, str]]:
     """Each file's name below the root, and its path. A hidden folder counts as one file."""
-    status = Path(folder).stat()
-    if (here := (status.st_dev, status.st_ino)) in above:  # a link back up the tree
+    if (here := Path(folder).resolve()) in above:  # a link back up the tree; some drives have no inode numbers
         return
     with os.scandir(folder) as found:
         items = list(found)
@@ -141,6 +140,7 @@ def _read_known_layout(root: Path, listing: RecordingList) -> Layout | None:
 
 def _read_speaker_folders(root: Path, listing: RecordingList) -> str:
     """Labels speaker/file and speaker/session/file, and returns the folders that wrap them all."""
+    _refuse_a_copy_inside(root, [entry.name for entry in listing.entries])
     paths, wrapper = [entry.name.split("/") for entry in listing.entries], ""
     depth = Counter(map(len, paths)).most_common(1)[0][0]
     while depth > 2 and len({parts[0] for parts in paths}) == 1 and (depth > 3 or words_of(paths[0][0]) & _WRAPPERS):
@@ -165,6 +165,19 @@ def _read_speaker_folders(root: Path, listing: RecordingList) -> str:
     labels = [dict(zip(("speaker", "session"), p[:-1], strict=False)) if len(p) < 4 else None for p in paths]
     label_entries(listing, labels, f"the {listing.layout}" + f" in {wrapper}" * bool(wrapper))
     return wrapper
+
+
+def _refuse_a_copy_inside(root: Path, names: list[str]) -> None:
+    """A subfolder that repeats the corpus would be taken for a speaker, and the speakers for its sessions."""
+    stems = {name.rpartition(".")[0] for name in names}
+    splits = (stem.split("/", depth) for stem in stems for depth in range(1, stem.count("/")))
+    for folder, count in Counter("/".join(above) for *above, rest in splits if rest in stems).most_common(1):
+        inside = sum(stem.startswith(f"{folder}/") for stem in stems)
+        if 2 * count > min(inside, len(stems) - inside):
+            raise InputError(
+                f"{root / folder} looks like a second copy of the corpus: {count:,} of its {inside:,} files have the "
+                f"same path there as in {root}. Move that folder away, or name it as the corpus."
+            )
 
 
 def why_not_speakers(names: Sequence[str]) -> str:

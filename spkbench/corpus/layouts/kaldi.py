@@ -49,6 +49,7 @@ def read_kaldi(folder: Path, audio: bool = True, utt2spk: str = "utt2spk") -> Re
     speakers = read_map(folder / utt2spk, lambda text: _words(text, "a speaker", 1)[0], problems)
     sexes = read_map(folder / "spk2gender", parse_sex, problems)
     cuts = read_map(folder / "segments", _cut, problems)
+    origins = read_map(folder / "utt2uniq", str, problems)
     sides = read_map(folder / "reco2file_and_channel", _side, problems)
     remedy = " Commands are never run: write their output to files, and list those."
     sources = read_map(folder / "wav.scp", read_wav_entry, problems if audio else [], remedy)
@@ -61,28 +62,30 @@ def read_kaldi(folder: Path, audio: bool = True, utt2spk: str = "utt2spk") -> Re
         problems += _unmatched(folder, "segments", "wav.scp", {cut[0] for cut in cuts.values() if cut} - sources.keys())
     recordings = []
     for name, speaker in speakers.items():
-        recording, start, end = cuts.get(name) or (name, None, None)
+        recording, start, end, cut_channel = cuts.get(name) or (name, None, None, None)
         source, (call, side) = sources.get(recording), sides.get(recording) or (recording, None)
         if speaker and (not audio or (source and (not cuts or cuts.get(name)))):
-            path, channel = source or ("", None)
+            # Vectors need no audio, but their cuts of one recording may still overlap.
+            path, channel = source or (str(folder / recording) if cuts else "", None)
+            channel = cut_channel if channel is None else channel
             sex, aliases = sexes.get(speaker) or "", (recording, call)
             entry = Entry(name, speaker, "", sex, "", path, channel, side, start, end, aliases=aliases)
-            entry.anonymous = speaker == name
+            entry.anonymous, entry.origins = speaker == name, tuple(filter(None, [origins.get(name)]))
             listing.entries.append(entry)
             recordings.append(call)
     gives = {utt2spk: "speakers", "wav.scp": "files", "segments": "cuts", "spk2gender": "sexes"}
-    gives |= {"reco2file_and_channel": "sides"}
+    gives |= {"reco2file_and_channel": "sides", "utt2uniq": "the originals of copies"}
     recorded = {source[0].rpartition("/")[2] for source in sources.values() if source}
     sessions = _find_sessions(listing.entries, recordings, calls_given=bool(sides))
     read = [f"{what} from {name}" for name, what in gives.items() if (folder / name).exists()]
     listing.reading.append(f"{folder.resolve().name}: {', '.join(read)}{sessions}.")
     if audio and (unused := sorted({path.name for path in folder.iterdir() if path.is_file()} - {*gives, *recorded})):
         listing.reading.append(f"Not used: {examples(unused, 12)}.")
-    if audio:
-        # Kaldi's paths start from the recipe's folder, which is usually two above.
-        places = locate([entry.path for entry in listing.entries], [folder, *folder.parents[:3], Path.cwd()])
-        for entry, place in zip(listing.entries, places, strict=True):
-            entry.path = place
+    # Kaldi's paths start from the recipe's folder, which is usually two above.
+    listing.folders = [folder, *folder.parents[:3], Path.cwd()]
+    places = locate([entry.path for entry in listing.entries], listing.folders)
+    for entry, place in zip(listing.entries, places, strict=True):
+        entry.path = place
     return listing
 
 
@@ -106,14 +109,15 @@ def _words(text: str, wanted: str, *counts: int) -> list[str]:
     return words
 
 
-def _cut(text: str) -> tuple[str, float | None, float | None]:
-    recording, *times = _words(text, "a recording, a start and an end", 1, 3)
+def _cut(text: str) -> tuple[str, float | None, float | None, int | None]:
+    recording, *times = _words(text, "a recording, a start, an end and perhaps a channel", 1, 3, 4)
     if not times:
-        return recording, None, None
+        return recording, None, None, None
     start, end = parse_time("start", times[0]), parse_time("end", times[1], may_be_open=True)
     if end is not None and end <= (start or 0):
         raise InputError(f"end ({times[1]}) is not after start ({times[0]})")
-    return recording, start, end
+    channel = "".join(times[2:])  # Kaldi counts these from 0
+    return recording, start, end, int(channel) if channel.isdecimal() else parse_channel(channel)
 
 
 def _side(text: str) -> tuple[str, int | None]:

@@ -41,7 +41,8 @@ def read_manifest(
         )
     settle_sexes(table, listing)
     written = [_DATA_ROOT.sub("", cells["path"]) for _, cells in table.rows]
-    places = locate(written, [path.parent, path.parent / "clips", Path.cwd()]) if audio else written
+    listing.folders = [path.parent, path.parent / "clips", Path.cwd()]
+    places = locate(written, listing.folders)
     times, time_headings = read_times(table, cache(partial(_file_sizes, places, store)) if audio else None, faults)
     others = [heading for heading in table.unused if heading not in time_headings]
     conditions = {label_name(heading, is_condition=True): table.cells[heading] for heading in others}

@@ -1,8 +1,10 @@
 """The user's trials, matched to the recordings of a corpus and checked against its speakers."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from spkbench.corpus.entries import Entry, RecordingList, counted, examples
 from spkbench.corpus.protocol.names import NameIndex, split_side
 from spkbench.corpus.protocol.trials import Split, Trials
 from spkbench.corpus.tables.trials import TrialFile, read_enrolments, read_trials
+from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, column_key
 from spkbench.errors import InputError
 
 _BOTH_SIDES = "has one speaker, but both sides of it are named (give each side a row in a manifest)"
@@ -49,6 +52,9 @@ def match_trials(path: Path, enrolment: Path | None, listing: RecordingList) -> 
     entries, problems, notes = listing.entries, listing.problems, listing.notes
     matcher = _Matcher(entries)
     enrolments, reading = read_enrolments(enrolment, matcher.is_known) if enrolment else ({}, "")
+    if enrolment and all(matcher.is_plain_row(name, rest) for name, rest in enrolments.items()):
+        enrolments = matcher.by_speaker(enrolments)
+        reading = f"{enrolment.name}: each speaker is a model, enrolled from the recordings listed there."
     written = read_trials(path, "trials", is_known=lambda name: name in enrolments or matcher.is_known(name))
     listing.reading += filter(None, [written.reading, reading])
     if sides := written.names.pop("side", None):
@@ -74,7 +80,12 @@ def match_trials(path: Path, enrolment: Path | None, listing: RecordingList) -> 
             f"{path} has {counted(len(matcher.ambiguous), 'name')} with more than one meaning: "
             f"{examples(matcher.ambiguous.values(), 3)}. Write more of the path, the side or the segment's id."
         )
-    if matcher.whole_speakers:
+    if enrolment and matcher.whole_speakers:
+        problems.append(
+            f"{enrolment} enrols nothing for {counted(matcher.whole_speakers, 'speaker')} whom {path.name} names as "
+            "models. Add their recordings to it, or remove their trials."
+        )
+    elif matcher.whole_speakers:
         notes.append(
             f"The trial list names {counted(matcher.whole_speakers, 'speaker')} as models. Each is enrolled from all "
             "of that speaker's recordings that the list does not test."
@@ -99,6 +110,17 @@ class _Matcher:
 
     def is_known(self, name: str) -> bool:
         return bool(name) and (name in self._of_model or name in self._of_speaker or bool(self._find(name)))
+
+    def is_plain_row(self, name: str, rest: list[str]) -> bool:
+        """Whether a row of an enrolment list names only a recording, or a recording and its speaker."""
+        return not rest or column_key(name) in LABEL_HEADINGS["id"] or [e.speaker for e in self._find(name)] == rest
+
+    def by_speaker(self, names: Iterable[str]) -> dict[str, list[str]]:
+        enrolments = defaultdict(list)
+        for name in dropwhile(lambda name: column_key(name) in LABEL_HEADINGS["id"], names):
+            for entry in self.recording(name):
+                enrolments[entry.speaker].append(name)
+        return dict(enrolments)
 
     def recording(self, name: str) -> list[Entry]:
         found = self._find(name)

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples, side_of
+from spkbench.corpus.entries import CUT, EVALUATED, Entry, RecordingList, counted, examples, side_of
+from spkbench.corpus.protocol.people import settle_people
 
 BACKGROUND_PREFIX = "background:"
 
@@ -46,6 +47,7 @@ def _leaks(sides: dict[str, set[str]]) -> list[str]:
 
 def settle_protocol(listing: RecordingList, has_background: bool, has_trials: bool) -> None:
     """LibriSpeech's roles hold only if both parts are there, and its background gives way to the user's."""
+    settle_people(listing, has_trials)
     if not listing.standard:
         if not has_trials:
             _settle_roles(listing, has_background)
@@ -71,6 +73,8 @@ def _settle_roles(listing: RecordingList, has_background: bool) -> None:
 
 def take_background(listing: RecordingList, main: RecordingList, notes: list[str]) -> list[Entry]:
     """A second corpus as the background: all of it, unless it sets some rows apart for that."""
+    settle_people(listing)
+    notes += [f"Background: {note}" for note in listing.notes]
     entries = [entry for entry in listing.entries if entry.role == "background"] or listing.entries
     if len(entries) < len(listing.entries):
         notes.append("The background corpus has evaluation or development speakers of its own, who are not used.")
@@ -86,6 +90,8 @@ def take_background(listing: RecordingList, main: RecordingList, notes: list[str
     for entry in entries:
         entry.name, entry.speaker = BACKGROUND_PREFIX + entry.name, BACKGROUND_PREFIX + entry.speaker
         entry.role, entry.models = "background", ()
+        # A name is the corpus's own, but a file is the same file in both.
+        entry.origins = tuple(name if name.startswith(CUT) else BACKGROUND_PREFIX + name for name in entry.origins)
     return entries
 
 

@@ -181,7 +181,7 @@ def read_enrolments(path: Path, is_known: Test) -> tuple[dict[str, list[str]], s
             for cell in map(from_cell, rest)
             for part in ([cell] if is_known(cell) else cell.replace(",", " ").split())
         ]
-        started = started or any(map(is_known, segments))  # a title names nothing, and no trial will ask for it
+        started = started or any(map(is_known, segments or [model]))  # a title names nothing
         enrolments[from_cell(model)] += segments
     if not started:
         raise InputError(f"{path} names no recording of the corpus. Write `model segment ...` on each line.")
