@@ -21,6 +21,7 @@ def command(arguments: tuple[str, ...], port: int | None, no_browser: bool, corp
     from jupyterlab.labapp import main
 
     from spkbench.notebook.copies import copy_on, folder_for, trust
+    from spkbench.notebook.running import own_kernel
     from spkbench.runtime.bundled import notebooks
     from spkbench.runtime.folder import OutputFolder
 
@@ -37,7 +38,12 @@ def command(arguments: tuple[str, ...], port: int | None, no_browser: bool, corp
             output.put(path.name, copy_on(source, path) if source else path.read_bytes())
             trust(output.folder / path.name)
     options = [f"--ServerApp.root_dir={output.folder.absolute()}", *arguments[named:]]
-    main(argv=options + [f"--port={port}"] * (port is not None) + ["--no-browser"] * no_browser)
+    if port is not None:
+        options.append(f"--port={port}")
+    if no_browser:
+        options.append("--no-browser")
+    with own_kernel():
+        main(argv=options)
 
 
 def corpus_parameter(corpus: Path) -> str:

@@ -4,16 +4,28 @@ import logging
 import os
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import nbformat
+from ipykernel.kernelspec import write_kernel_spec
 
 PICTURES_VARIABLE = "SPKBENCH_PICTURES"
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 PLOTLY_TYPE = "application/vnd.plotly.v1+json"
+
+
+@contextmanager
+def own_kernel() -> Iterator[None]:
+    """Within the block the kernel `python3` is this Python, whatever else the user has installed under that name."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_kernel_spec(Path(folder, "kernels", "python3"))
+        searched = os.pathsep.join(filter(None, [folder, os.environ.get("JUPYTER_PATH")]))
+        with patch.dict(os.environ, JUPYTER_PATH=searched):
+            yield
 
 
 def run_notebook(
@@ -25,7 +37,7 @@ def run_notebook(
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
     failure = None
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, environment):  # the kernel inherits it
+    with tempfile.TemporaryDirectory() as folder, own_kernel(), patch.dict(os.environ, environment):
         output = Path(folder) / "output.ipynb"
         try:
             papermill.execute_notebook(

@@ -1,6 +1,7 @@
 import base64
 import io
 import json
+import sys
 from pathlib import Path
 
 import av
@@ -11,6 +12,7 @@ import papermill
 import plotly.graph_objects as go
 import pytest
 from click.testing import CliRunner
+from jupyter_client.kernelspec import KernelSpecManager
 
 from spkbench import InputError
 from spkbench.cli import main
@@ -44,6 +46,16 @@ def notebook(tmp_path, monkeypatch):
     ]
     nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "mine.ipynb")
     return tmp_path / "mine.ipynb"
+
+
+@pytest.fixture
+def foreign_kernel(tmp_path, monkeypatch):
+    """Another kernel named python3, which cannot start, and one under a name of its own."""
+    for name in ("python3", "theirs"):
+        (folder := tmp_path / "jupyter/kernels" / name).mkdir(parents=True)
+        (folder / "kernel.json").write_text(json.dumps({"argv": [str(tmp_path / "missing")], "display_name": name}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
 
 
 def spkbench(*arguments):
@@ -155,7 +167,7 @@ def test_execute_refuses_before_it_runs(notebook, arguments, message):
     assert list(notebook.parent.iterdir()) == [notebook]
 
 
-def test_execute_writes_a_notebook_and_an_offline_page(notebook, tmp_path):
+def test_execute_writes_a_notebook_and_an_offline_page_with_its_own_python(notebook, tmp_path, foreign_kernel):
     assert spkbench("execute", notebook, "-p", "corpus", "007", "-p", "k", "4", "--out", "out").exit_code == 0
     done, page = nbformat.read(tmp_path / "out/mine.ipynb", 4), (tmp_path / "out/mine.html").read_text("utf-8")
     assert done.cells[3].outputs[0].text == f"'007' 3 {tmp_path}\n"
@@ -200,6 +212,13 @@ def test_clearing_the_outputs_leaves_no_clip_and_no_name(notebook, tmp_path):
     nbformat.write(plain, notebook)
     assert spkbench("execute", notebook, "--out", "out").exit_code == 1
     assert "secret" not in (tmp_path / "out/mine.failed.ipynb").read_text("utf-8")
+
+
+def test_lab_runs_its_own_python_and_offers_the_users_other_kernels(tmp_path, monkeypatch, foreign_kernel):
+    offered = {}
+    monkeypatch.setattr("jupyterlab.labapp.main", lambda argv: offered.update(KernelSpecManager().get_all_specs()))
+    assert spkbench("lab", tmp_path / "books").exit_code == 0
+    assert offered["python3"]["spec"]["argv"][0] == sys.executable and "theirs" in offered
 
 
 def test_lab_renews_untouched_copies_and_keeps_the_users(tmp_path, monkeypatch):
