@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,17 @@ from spkbench.reduce.scatter import SpeakerScatter
 from spkbench.runtime.parallel import parallel_map
 from spkbench.stage import Vectors
 from spkbench.study import Study
+
+
+class Limits(NamedTuple):
+    """What decides the directions that are kept: G or β, with None for the other."""
+
+    G: int | None
+    beta: float | None
+
+    @property
+    def stage(self) -> str:
+        return f"gib:{self.G}" if self.beta is None else f"gib:beta={self.beta:.12g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +167,7 @@ def background_block(study: Study, on: str, block: int = 0) -> tuple[np.ndarray,
 
     Examples
     --------
-    >>> lda_against_gib(*background_block(study, "development"))
+    >>> block, speakers = background_block(study, "development")
     """
     speakers = study.experiments(on)[0].speakers
     return study.vectors((), on)[0].blocks()[block][: len(speakers)], speakers
@@ -177,7 +189,7 @@ def lda_against_gib(block: np.ndarray, speakers: np.ndarray) -> pd.DataFrame:
 
     Examples
     --------
-    >>> lda_against_gib(block, speakers).degrees_apart.max()
+    >>> lda_against_gib(*background_block(study, "development")).degrees_apart.max()
     """
     gib = GIB(1).fit(block, speakers)
     rank = len(gib.eigenvalues_)
@@ -203,7 +215,7 @@ class WeightCheck:
 
     Examples
     --------
-    >>> WeightCheck.of(block, speakers).largest_gap
+    >>> WeightCheck.of(*background_block(study, "development")).largest_gap
     """
 
     eigenvalues: np.ndarray  # (K,)

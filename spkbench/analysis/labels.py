@@ -12,6 +12,7 @@ from spkbench.corpus import Corpus
 from spkbench.corpus.audio.recording import Recording
 from spkbench.errors import InputError
 from spkbench.pipeline.named import UNNORMALISED
+from spkbench.reduce.scatter import group_sums
 from spkbench.runtime.parallel import spans
 from spkbench.study import Study
 
@@ -98,16 +99,9 @@ def _centred_units(vectors: np.ndarray) -> np.ndarray:
     return normalize(vectors - vectors.mean(axis=0), copy=False)
 
 
-def _sums(units: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """(speakers, L)"""
-    sums = np.zeros((owners.max() + 1, units.shape[1]), np.float32)
-    np.add.at(sums, owners, units)
-    return sums
-
-
 def _without_nuisances(units: np.ndarray, owners: np.ndarray, training: np.ndarray) -> np.ndarray:
     """Unit vectors (N, L) without the directions in which the `training` (N,) rows vary most within a speaker."""
-    means = _sums(units, owners) / np.bincount(owners)[:, None].astype(np.float32)
+    means = (group_sums(units, owners) / np.bincount(owners)[:, None]).astype(np.float32)
     freedom = np.count_nonzero(training) - len(np.unique(owners[training]))
     if not (count := min(_MOST_NUISANCES, units.shape[1] // 50, freedom // 2)):
         return units
@@ -118,7 +112,7 @@ def _without_nuisances(units: np.ndarray, owners: np.ndarray, training: np.ndarr
 def _against_speakers(units: np.ndarray, owners: np.ndarray) -> list[np.ndarray]:
     """For unit vectors (N, L): the mean cosine with their own speaker's others, the closest other speaker, the mean
     cosine with that one, and its median over all other speakers. Each is (N,)."""
-    sums, counts, parts = _sums(units, owners), np.bincount(owners), []
+    sums, counts, parts = group_sums(units, owners).astype(np.float32), np.bincount(owners), []
     for span in spans(len(units), _ROWS_AT_ONCE):
         means, owner = units[span] @ sums.T / counts, owners[span]
         places, size = (np.arange(len(owner)), owner), counts[owner]

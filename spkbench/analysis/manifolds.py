@@ -1,12 +1,12 @@
 """What a neighbour graph and its embedding look like, for one block."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from spkbench.analysis.sweeps import trial_sets
-from spkbench.errors import check_choice
 from spkbench.reduce import PCA, Isomap, LaplacianEigenmaps, NeighbourGraph
 from spkbench.reduce.manifold import Manifold
 from spkbench.reduce.thinning import evenly_spaced
@@ -16,31 +16,23 @@ METHODS = {"Isomap": "isomap", "Laplacian eigenmaps": "laplacian"}
 _SOURCES, _ENDS = 60, 500  # the pairs on which residual variance is measured
 
 
-@dataclass(frozen=True)
-class ManifoldSettings:
-    """A manifold method with all its settings but G."""
-
-    method: str = "laplacian"
-    k: int = 12
+class ManifoldSettings(NamedTuple):
+    method: str
+    G: int
+    k: int
     weights: str = "binary"
     transductive: bool = False
     placement: str = "linear"
 
-    def __post_init__(self) -> None:
-        check_choice("method", self.method, tuple(METHODS.values()))
-        if self.method == "isomap":  # which has no weights
-            object.__setattr__(self, "weights", "binary")
-
     @property
     def stage(self) -> str:
-        """Its notation, with {G} to fill in."""
-        heat = ",weights=heat" * (self.weights == "heat")
-        placed = f",placement={self.placement}" * (self.placement != "linear")
-        return f"{self.method}:{{G}},k={self.k}{heat}{placed}" + ",transductive" * self.transductive
-
-    def reducer(self, G: int) -> Manifold:
-        reducer = Isomap(G) if self.method == "isomap" else LaplacianEigenmaps(G, weights=self.weights)
-        return reducer.set_params(k=self.k, placement=self.placement)
+        """In the notation of systems."""
+        further = {
+            "weights=heat": self.weights == "heat" and self.method == "laplacian",
+            f"placement={self.placement}": self.placement != "linear",
+            "transductive": self.transductive,
+        }
+        return ",".join([f"{self.method}:{self.G},k={self.k}", *(text for text, given in further.items() if given)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +52,10 @@ class PointCloud:
         """The rows that make the graph."""
         return self.blocks[block][: None if transductive else self.background]
 
-    def embed(self, manifold: ManifoldSettings, block: int, G: int) -> tuple[Manifold, np.ndarray]:
+    def embed(self, manifold: ManifoldSettings, block: int) -> tuple[Manifold, np.ndarray]:
         """The fitted reducer and the coordinates (R, G) of every row."""
-        reducer = manifold.reducer(G)
+        method, G, k, weights, *_ = manifold
+        reducer = Isomap(G, k=k) if method == "isomap" else LaplacianEigenmaps(G, k=k, weights=weights)
         fitted = reducer.fit_transform(self.fitted(block, manifold.transductive))
         if manifold.transductive:
             return reducer, reducer.embedding_

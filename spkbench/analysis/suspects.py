@@ -44,7 +44,7 @@ class Suspects:
 
     Examples
     --------
-    >>> show(Suspects(Audit(study)).table("labels"))
+    >>> Suspects(Audit(study)).table("labels")
     """
 
     def __init__(self, audit: Audit, background_only: bool = False) -> None:
@@ -126,8 +126,9 @@ class Suspects:
         if kind != "labels":
             return CaptionedTable(self.audit.titled(KINDS[kind]), rows, [_SCALE])
         check, doubted = self.label_check, np.count_nonzero(self.labels["doubt"] > 0)
+        which = "background recordings" if self._background_only else "recordings"
         counts = (
-            f"{len(self.labels):,} {'background ' * self._background_only}recordings were each compared with all "
+            f"{len(self.labels):,} {which} were each compared with all "
             f"{len(set(check.speakers) - {''}):,} speakers. More like another speaker than their own: {doubted:,}."
         )
         return CaptionedTable(marked(KINDS[kind], check.marks), rows, [_SCALE, counts])
@@ -152,7 +153,7 @@ class Suspects:
         speakers = dict.fromkeys(map(self._speaker, (entry.model_speaker, entry.test_speaker)))
         facts = {
             "Speaker" if entry.target else "Speakers": " and ".join(speakers),
-            "Enrolment": self._segment(entry.model) + " and others" * (not entry.single),
+            "Enrolment": self._segment(entry.model) + ("" if entry.single else " and others"),
             "Test": self._segment(entry.test),
             "Similarity": _number(entry.similarity),
             "At the EER threshold": "wrong" if entry.wrong else "right",

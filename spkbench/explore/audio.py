@@ -1,4 +1,4 @@
-"""Short compressed clips, and a player that loads one on demand."""
+"""Short compressed clips."""
 
 import base64
 import html
@@ -11,7 +11,6 @@ import soundfile
 from spkbench.corpus import Corpus
 from spkbench.corpus.audio.sound import read_samples
 from spkbench.errors import InputError, check_integer, check_number
-from spkbench.explore.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ class Clip:
         source = f"data:audio/mpeg;base64,{base64.b64encode(self.mp3()).decode()}"
         return (
             '<div class="tex2jax_ignore mathjax_ignore" style="display: flex; align-items: center; gap: 1em">'
-            f'<audio controls{" autoplay" * self.autoplay} src="{source}"'
+            f'<audio controls{" autoplay" if self.autoplay else ""} src="{source}"'
             ' style="height: 32px; flex: none; width: 250px"></audio>'
             f"<span>{html.escape(self.caption)}</span></div>"
         )
@@ -47,15 +46,5 @@ def clip_of(corpus: Corpus, row: int, seconds: float = 5, *, autoplay: bool = Fa
     check_number("seconds", seconds, 0.1, 60)
     sound, labels = corpus.sounds[row], corpus.segments.iloc[row]
     rate = 16000 if sound.rate >= 16000 else 8000
-    caption = f"{labels['segment']}, speaker {labels['speaker']}" + " (simulated)" * corpus.simulated
+    caption = f"{labels['segment']}, speaker {labels['speaker']}" + (" (simulated)" if corpus.simulated else "")
     return Clip(read_samples(sound, rate, seconds), rate, caption, autoplay)
-
-
-class Player(Panel):
-    """Holds no audio until `load` is called, so it adds nothing to a saved notebook."""
-
-    def __init__(self, hint: str = "Click a point to hear it.") -> None:
-        super().__init__(hint, name="player")
-
-    def load(self, corpus: Corpus, row: int) -> None:
-        self.submit(lambda: clip_of(corpus, row, 8, autoplay=True), "Loading")

@@ -3,13 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import plotly.graph_objects as go
 
-from spkbench.analysis.bottleneck import Information, solutions
+from spkbench.analysis.bottleneck import Information, Limits, solutions
 from spkbench.analysis.sweeps import trial_sets
 from spkbench.analysis.toys import two_number_voices
-from spkbench.errors import InputError, check_integer, check_number
-from spkbench.explore.explorer import CountSlider, Explorer, Memo, choice, slider, switch
+from spkbench.errors import InputError, check_number
+from spkbench.explore.explorer import CountSlider, Explorer, choice, memo, slider, switch
 from spkbench.explore.tuning import TuningExplorer, block_slider
 from spkbench.figures import bottleneck as figures
 from spkbench.figures.panels import Spec
@@ -32,7 +31,7 @@ class ToyBottleneckExplorer(Explorer):
 
     Examples
     --------
-    >>> show(ToyBottleneckExplorer(beta=4))
+    >>> ToyBottleneckExplorer(beta=4).wait()
     """
 
     def __init__(self, beta: float = 4) -> None:
@@ -77,11 +76,10 @@ class BottleneckExplorer(TuningExplorer):
 
     Examples
     --------
-    >>> show(BottleneckExplorer(study, beta=None, G=30))
+    >>> BottleneckExplorer(study, beta=None, G=8).wait()
     """
 
     def __init__(self, study: Study, *, beta: float | None = 4, G: int = 30, scorer: str = "distance+zt") -> None:
-        check_integer("G", G, 1)
         if beta is not None:
             check_number("beta", beta, 1)
         sets = trial_sets(study, "gib:1")
@@ -104,18 +102,23 @@ class BottleneckExplorer(TuningExplorer):
         self.controls["alone"].disabled = blocks == 1
         self._before = self.settings
         betas = np.array(sorted({*BETAS, beta or 4}), float)
-        self._solutions = Memo(lambda on: solutions(study, on), 2)
-        self._information = Memo(lambda on: Information.of(study, on, self._solutions(on)[0], betas), 2)
-        self._results = Memo(self._score, 8)
-
+        self._solutions = memo(lambda on: solutions(study, on), 2)
+        self.derived |= {
+            "reduction": lambda rule, G, beta: Limits(G, None) if rule == "G" else Limits(None, beta),
+            "information": memo(lambda on: Information.of(study, on, self._solutions(on)[0], betas), 2),
+            "curves": lambda information, block, alone: information.of_block(block - 1) if alone else information,
+            "kept": self._kept,
+        }
+        eigenvalues = self.add_panel(
+            "eigenvalues",
+            lambda information, kept, marks: figures.eigenvalue_figure(information.eigenvalues, kept, marks),
+        )
         projection = self.audible(self.add_panel("projection", self._projection))
-        det = self.add_panel("det", self._det, slow=True)
-        difference = self.add_panel("difference", self._difference, slow=True)
         self.arrange(
             ["beta", "G", "rule"],
             ["scorer", self.player],
-            [self.add_panel("curve", self._curve), [det, difference]],
-            [self.add_panel("sizes", self._sizes), self.add_panel("eigenvalues", self._eigenvalues), projection],
+            [self.add_panel("curve", self._curve), [self.panels["det"], self.panels["difference"]]],
+            [self.add_panel("sizes", self._sizes), eigenvalues, projection],
             more=["block", "alone", "on"],
         )
 
@@ -126,13 +129,9 @@ class BottleneckExplorer(TuningExplorer):
                 self.controls["rule"].value = name
 
     @property
-    def stage(self) -> str:
-        return _stage(*_limits(*(self.settings[name] for name in ("rule", "G", "beta"))))
-
-    @property
     def information(self) -> Information:
         """The `Information` behind the curves, for the present trials."""
-        return self._information(self.settings["on"])
+        return self.derive("information")
 
     def weighings(self) -> Comparison:
         """Show that LDA and the bottleneck differ only in their weights, at the present G, scorer and trials.
@@ -149,52 +148,34 @@ class BottleneckExplorer(TuningExplorer):
         named = replace(mixed, system=f"gib:{G}+{scorer}, with LDA's weights")
         return Comparison([self.shown(each) for each in (*both, named)], notes=both.notes)
 
-    def _score(self, G: int | None, beta: float | None, scorer: str, on: str) -> Result:
-        vectors = [each.vectors(each.weights(G, beta)) for each in self._solutions(on)]
+    def _score(self, reduction: Limits, scorer: str, on: str) -> Result:
+        vectors = [each.vectors(each.weights(*reduction)) for each in self._solutions(on)]
         if not all(each.dimension for each in vectors):
             opening = max(critical_betas(each.eigenvalues).min() for each in self._solutions(on))
             raise InputError(
-                f"At β = {beta:g} nothing is kept, so there is nothing to score. Raise β above {opening:.3g}."
+                f"At β = {reduction.beta:g} nothing is kept, so there is nothing to score. Raise β above {opening:.3g}."
             )
-        return self.study.score_vectors(vectors, f"{_stage(G, beta)}+{scorer}", on)
+        return self.study.score_vectors(vectors, f"{reduction.stage}+{scorer}", on)
 
-    def _kept(self, rule: str, G: int, beta: float, on: str) -> np.ndarray:
-        return np.count_nonzero(self._solutions(on)[0].weights(*_limits(rule, G, beta)), axis=1)
+    def _kept(self, reduction: Limits, on: str) -> np.ndarray:
+        """(D,) the directions of each block, in the fold that the pictures show."""
+        return np.count_nonzero(self._solutions(on)[0].weights(*reduction), axis=1)
 
-    def _curve(self, rule: str, G: int, beta: float, block: int, alone: bool, on: str) -> Spec:
-        information = self._information(on).of_block(block - 1) if alone else self._information(on)
-        title = "Information curve" + f" of block {block}" * alone
-        return figures.information_figure(information, *_limits(rule, G, beta), title, self.marks(on))
-
-    def _sizes(self, rule: str, G: int, beta: float, block: int, alone: bool, on: str) -> Spec:
-        information = self._information(on).of_block(block - 1) if alone else self._information(on)
-        kept = self._kept(rule, G, beta, on)
-        return figures.information_by_size_figure(
-            information.by_size(), kept[block - 1] if alone else kept.mean(), self.marks(on)
+    def _length(self, result: Result, reduction: Limits, whole: int | None) -> str:
+        length = f"{self._kept(reduction, result.trial_set).sum():,} of {whole:,} numbers"
+        return (
+            f"{length} in the first fold" if reduction.beta and len(self._solutions(result.trial_set)) > 1 else length
         )
 
-    def _eigenvalues(self, rule: str, G: int, beta: float, on: str) -> Spec:
-        return figures.eigenvalue_figure(
-            self._solutions(on)[0].eigenvalues, self._kept(rule, G, beta, on), self.marks(on)
-        )
+    def _curve(self, curves: Information, reduction: Limits, block: int, alone: bool, marks: list[str]) -> Spec:
+        title = f"Information curve of block {block}" if alone else "Information curve"
+        return figures.information_figure(curves, *reduction, title, marks)
 
-    def _projection(self, rule: str, G: int, beta: float, block: int, on: str) -> Spec:
+    def _sizes(self, curves: Information, kept: np.ndarray, block: int, alone: bool, marks: list[str]) -> Spec:
+        return figures.information_by_size_figure(curves.by_size(), kept[block - 1] if alone else kept.mean(), marks)
+
+    def _projection(self, reduction: Limits, block: int, on: str, marks: list[str]) -> Spec:
         solution = self._solutions(on)[0]
-        found = solution.coordinates[:, block - 1, :2] * solution.weights(*_limits(rule, G, beta))[block - 1, :2]
+        found = solution.coordinates[:, block - 1, :2] * solution.weights(*reduction)[block - 1, :2]
         traces = self._dots(on, "speaker", True).traces(np.pad(found, ((0, 0), (0, 2 - found.shape[1]))))
-        return figures.projection_figure(traces, rule == "beta", f"Unseen speakers, block {block}", self.marks(on))
-
-    def _det(self, rule: str, G: int, beta: float, scorer: str, on: str) -> go.Figure:
-        return self.det(self._results(*_limits(rule, G, beta), scorer, on), scorer)
-
-    def _difference(self, rule: str, G: int, beta: float, scorer: str, on: str) -> str:
-        kept = int(self._kept(rule, G, beta, on).sum()) if rule == "beta" else None
-        return self.difference(self._results(*_limits(rule, G, beta), scorer, on), scorer, kept)
-
-
-def _limits(rule: str, G: int, beta: float) -> tuple[int | None, float | None]:
-    return (G, None) if rule == "G" else (None, beta)
-
-
-def _stage(G: int | None, beta: float | None) -> str:
-    return f"gib:{G}" if beta is None else f"gib:beta={beta:.12g}"
+        return figures.projection_figure(traces, reduction.G is None, f"Unseen speakers, block {block}", marks)

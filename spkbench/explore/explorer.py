@@ -3,16 +3,15 @@
 import inspect
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial, wraps
 from itertools import takewhile
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import ipywidgets as widgets
 
-from spkbench.errors import InputError
+from spkbench.errors import InputError, check_integer
 from spkbench.explore.panel import Panel, connection
 from spkbench.runtime.parallel import tracked
 
@@ -30,6 +29,7 @@ class CountSlider(widgets.IntSlider):
     """From 1 to `most`, starting at `value` or as near as it can. Its explorer says when it is at that limit."""
 
     def __init__(self, label: str, value: int, most: int) -> None:
+        check_integer(label, value, 1)
         super().__init__(min(value, most), min=1, max=most, description=label)
         self._asked = value
 
@@ -60,7 +60,6 @@ def switch(label: str, value: bool = False) -> widgets.Checkbox:
 
 @dataclass
 class _View:
-    panel: Panel
     draw: Callable[..., Any]
     slow: bool
     button: widgets.Button | None
@@ -74,8 +73,9 @@ class Explorer(widgets.VBox):
         means = self.add_panel("means", lambda relevance: means_figure(...))
         self.arrange(["relevance"], [means])
 
-    A panel's function names the controls that it needs as its parameters, and runs in the background when one of them
-    moves. Work inside it that goes through `parallel_map` or `tracked` shows its progress and can be abandoned.
+    A panel's function names what it needs as its parameters: controls, or the `derived` values, whose functions name
+    theirs in turn. It runs in the background when one of those controls moves. Work inside it that goes through
+    `parallel_map` or `tracked` shows its progress and can be abandoned.
 
     Parameters
     ----------
@@ -90,7 +90,8 @@ class Explorer(widgets.VBox):
         super().__init__()
         self.title, self.controls = title, controls
         self.panels: dict[str, Panel] = {}
-        self._views: dict[str, _View] = {}
+        self.derived: dict[str, Callable[..., Any]] = {}
+        self._views: dict[Panel, _View] = {}
         self._lock = threading.RLock()
         self._held = False
         self._limits = widgets.Label().add_class("spk-limits")
@@ -101,7 +102,7 @@ class Explorer(widgets.VBox):
     def add_panel(self, name: str, draw: Callable[..., Any], *, slow: bool = False, button: str = "") -> Panel:
         """A `slow` panel lets the others go first. One with a `button` computes only on request."""
         panel = self.panels[name] = Panel(name=name, private=self.private)
-        view = self._views[name] = _View(panel, draw, slow, None)
+        view = self._views[panel] = _View(draw, slow, None)
         if button:
             view.button = widgets.Button(description=button, layout={"width": "fit-content"})
             view.button.add_class(f"spk-request-{name}").on_click(lambda _: self.request(name))
@@ -155,7 +156,9 @@ class Explorer(widgets.VBox):
 
         Examples
         --------
-        >>> explorer.set(k=20, G=32).wait()
+        >>> from spkbench.explore.manifolds import SpiralExplorer
+        >>> SpiralExplorer().set(k=20).wait().settings
+        {'k': 20}
         """
         with self._lock:
             self._held = True
@@ -181,7 +184,7 @@ class Explorer(widgets.VBox):
         Explorer
         """
         with self._lock:
-            self._submit(self._views[name])
+            self._submit(self.panels[name])
         return self
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> "Explorer":
@@ -201,6 +204,18 @@ class Explorer(widgets.VBox):
         for panel in self.panels.values():
             panel.wait(timeout, check=check)
         return self
+
+    def derive(self, name: str, **changes: Any) -> Any:
+        """One of the `derived` values, at the present settings or with some of them changed."""
+        return self._call(self.derived[name], self.settings | changes)
+
+    def _call(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
+        names = inspect.signature(function).parameters
+        return function(*(settings[n] if n in self.controls else self._call(self.derived[n], settings) for n in names))
+
+    def _controls_of(self, function: Callable[..., Any]) -> Iterable[str]:
+        for name in inspect.signature(function).parameters:
+            yield from [name] if name in self.controls else self._controls_of(self.derived[name])
 
     def _move(self, name: str, value: Any) -> None:
         if name not in self.controls:
@@ -222,7 +237,7 @@ class Explorer(widgets.VBox):
         if isinstance(member, Panel):
             self.panels.pop(member.name, None)  # so that they stand in the order of reading
             self.panels[member.name] = member
-            if (view := self._views.get(member.name)) and view.button:
+            if (view := self._views.get(member)) and view.button:
                 return widgets.VBox([view.button, member]).add_class("spk-column")
         return self.controls[member] if isinstance(member, str) else member
 
@@ -234,29 +249,30 @@ class Explorer(widgets.VBox):
             try:
                 self.adjust()
             except Exception as error:
-                for view in self._views.values():
+                for panel, view in self._views.items():
                     view.settings = None
-                    view.panel.fail(error)
+                    panel.fail(error)
                 return
             finally:
                 self._held = False
             self._limits.value, self._limits.layout.display = self.limits, None if self.limits else "none"
-            for view in sorted(self._views.values(), key=lambda view: view.slow):
-                needed = {name: self.controls[name].value for name in inspect.signature(view.draw).parameters}
+            for panel, view in sorted(self._views.items(), key=lambda each: each[1].slow):
+                needed = {name: self.controls[name].value for name in self._controls_of(view.draw)}
                 if needed != view.settings:
                     view.settings = needed
                     if view.button:
-                        view.panel.suspend("Press the button to compute this.")
+                        panel.suspend("Press the button to compute this.")
                     else:
-                        self._submit(view)
-                view.panel.follow(self.controls[name] for name in needed)
+                        self._submit(panel)
+                panel.follow(self.controls[name] for name in needed)
 
-    def _submit(self, view: _View) -> None:
-        draw = partial(view.draw, **(view.settings or {}))
-        view.panel.submit(partial(self._after_the_quick, draw) if view.slow else draw)
+    def _submit(self, panel: Panel) -> None:
+        view = self._views[panel]
+        draw = partial(self._call, view.draw, view.settings or {})
+        panel.submit(partial(self._after_the_quick, draw) if view.slow else draw)
 
     def _after_the_quick(self, draw: Callable[[], Any]) -> Any:
-        quick = [view.panel for view in self._views.values() if not view.slow]
+        quick = [panel for panel, view in self._views.items() if not view.slow]
         while True:
             for _ in tracked([None], 1, None):  # a report, at which a newer setting takes over
                 time.sleep(_PAUSE_SECONDS)
@@ -264,21 +280,13 @@ class Explorer(widgets.VBox):
                 return draw()
 
 
-class Memo(Generic[Answer]):
+def memo(function: Callable[..., Answer], size: int = 4) -> Callable[..., Answer]:
     """Like `lru_cache`, but a thread that asks for an answer under way waits for it and does not repeat the work."""
+    remembered, lock_for = lru_cache(size)(function), lru_cache(size)(lambda *_: threading.Lock())
 
-    def __init__(self, function: Callable[..., Answer], size: int = 4) -> None:
-        self._function, self._size = function, size
-        self._lock = threading.Lock()
-        self._slots: OrderedDict[Hashable, tuple[threading.Lock, list[Answer]]] = OrderedDict()
+    @wraps(function)
+    def once(*arguments: Any) -> Answer:
+        with lock_for(*arguments):
+            return remembered(*arguments)
 
-    def __call__(self, *arguments: Hashable) -> Answer:
-        with self._lock:
-            turn, answer = self._slots.setdefault(arguments, (threading.Lock(), []))
-            self._slots.move_to_end(arguments)
-            if len(self._slots) > self._size:
-                self._slots.popitem(last=False)
-        with turn:
-            if not answer:
-                answer.append(self._function(*arguments))
-            return answer[0]
+    return once

@@ -1,6 +1,6 @@
 """Listen to the worst cases. The notebook "Your own data" uses this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
@@ -15,15 +15,6 @@ from spkbench.figures.panels import Spec
 from spkbench.study import Study
 
 
-@dataclass(frozen=True)
-class SuspectView:
-    facts: CaptionedTable
-    clips: list[Clip]
-
-    def _repr_html_(self) -> str:
-        return "".join(clip._repr_html_() for clip in self.clips) + self.facts._repr_html_()
-
-
 class ListeningExplorer(Explorer):
     """Step through one list of `Suspects`, and hear each entry.
 
@@ -35,7 +26,7 @@ class ListeningExplorer(Explorer):
 
     Examples
     --------
-    >>> show(ListeningExplorer(Suspects(Audit(study)), "misses"))
+    >>> ListeningExplorer(Suspects(Audit(study)), "misses").wait()
     """
 
     def __init__(self, suspects: Suspects, kind: str) -> None:
@@ -49,12 +40,9 @@ class ListeningExplorer(Explorer):
         panels = [self.add_panel("hearing", self._hearing)]
         if kind == "labels":
             chart = self.add_panel("map", self._map)
-            chart.on_click = self._choose
+            chart.on_click = lambda rank: self.set(rank=int(rank))
             panels.insert(0, chart)
         self.arrange(self.controls, panels)
-
-    def _choose(self, rank: int) -> None:
-        self.set(rank=int(rank))
 
     def _map(self, rank: int) -> Spec:
         labels, check = self.suspects.labels, self.suspects.label_check
@@ -62,16 +50,15 @@ class ListeningExplorer(Explorer):
         own, rival = labels["own"].to_numpy(), labels["rival_similarity"].to_numpy()
         return labels_figure(own, rival, names, rank, check.marks)
 
-    def _hearing(self, rank: int, seconds: float) -> SuspectView:
+    def _hearing(self, rank: int, seconds: float) -> list[Clip | CaptionedTable]:
         case = self.suspects.case(self.kind, rank)
         corpus = self.suspects.label_check.corpus if self.kind == "labels" else self.suspects.audit.corpus
         facts = [{f"Rank {rank}": name, "": value} for name, value in case.facts.items()]  # upright, to fit by the map
         if not corpus.sounds:
             names = [f"{why}: {corpus.segments['segment'].iloc[row]}" for why, row in case.recordings]
-            return SuspectView(CaptionedTable("", facts, ["Imported vectors have no audio to hear.", *names]), [])
+            return [CaptionedTable("", facts, ["Imported vectors have no audio to hear.", *names])]
         clips = [(why, clip_of(corpus, row, seconds)) for why, row in case.recordings]
-        captioned = [replace(clip, caption=f"{why}: {clip.caption}") for why, clip in clips]
-        return SuspectView(CaptionedTable("", facts), captioned)
+        return [*(replace(clip, caption=f"{why}: {clip.caption}") for why, clip in clips), CaptionedTable("", facts)]
 
 
 def background_labels(study: Study, system: Any) -> list[Any]:
@@ -89,7 +76,7 @@ def background_labels(study: Study, system: Any) -> list[Any]:
 
     Examples
     --------
-    >>> show(*background_labels(study, "svm"))
+    >>> table, explorer = background_labels(study, "svm")
     """
     if not len(study.corpus.rows("background")):
         return ["This corpus has no background speakers."]

@@ -1,14 +1,16 @@
 """The explorers of the notebook "Manifolds"."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
 from spkbench.analysis.manifolds import METHODS, ManifoldSettings, PointCloud, edge_shares, pieces_by_k, residual_curves
-from spkbench.analysis.sweeps import MOST_G, sliced_result, spread, trial_sets
+from spkbench.analysis.sweeps import MOST_G, first_experiment_marks, spread, trial_sets
 from spkbench.analysis.toys import Spiral
 from spkbench.errors import InputError, check_choice, check_integer
-from spkbench.explore.explorer import CountSlider, Explorer, Memo, choice, switch
+from spkbench.explore.explorer import CountSlider, Explorer, choice, memo, switch
 from spkbench.explore.tuning import TuningExplorer, block_slider
 from spkbench.figures import manifolds as figures
 from spkbench.figures.panels import METHOD_NAMES, Spec, edge_lines
@@ -16,7 +18,6 @@ from spkbench.reduce import NeighbourGraph
 from spkbench.reduce.manifold import Manifold
 from spkbench.results import Comparison, Result
 from spkbench.runtime.parallel import tracked
-from spkbench.stage import Vectors
 from spkbench.study import Study
 
 _MOST_K = 60
@@ -34,7 +35,7 @@ class SpiralExplorer(Explorer):
 
     Examples
     --------
-    >>> show(SpiralExplorer(k=8))
+    >>> SpiralExplorer(k=8).wait()
     """
 
     def __init__(self, k: int = 8) -> None:
@@ -69,7 +70,7 @@ class ManifoldExplorer(TuningExplorer):
 
     Examples
     --------
-    >>> show(ManifoldExplorer(study, k=12, G=32))
+    >>> ManifoldExplorer(study, k=12, G=8).wait()
     """
 
     def __init__(
@@ -107,27 +108,28 @@ class ManifoldExplorer(TuningExplorer):
             last=switch("Last coordinates kept"),
             edges=switch("Graph", True),
         )
-        self._clouds = Memo(lambda on: PointCloud.of(study, on), 2)
-        self._embeddings = Memo(lambda manifold, block, G, on: self._clouds(on).embed(manifold, block - 1, G), 8)
-        self._decompositions = Memo(self._decompose, 2)
-        self._shapes = Memo(residual_curves, 8)
-        self._results = Memo(self._score, 8)
-        self._pieces = Memo(
-            lambda block, transductive, on: pieces_by_k(self._clouds(on).fitted(block - 1, transductive), self._most_k),
-            8,
-        )
-
+        self._clouds = memo(lambda on: PointCloud.of(study, on), 2)
+        self._embeddings = memo(lambda manifold, block, on: self._clouds(on).embed(manifold, block - 1), 8)
+        self._decompositions = memo(lambda manifold, on: study.vectors(manifold.stage, on), 2)
+        self.derived |= {
+            "reduction": lambda method, G, k, weights, transductive: ManifoldSettings(
+                method, G, k, weights, transductive
+            ),
+            "marks": lambda on, transductive: first_experiment_marks(study, on, transductive),
+            "reducer": lambda reduction, block, on: self._deepest(self._embeddings, reduction, block, on)[0],
+            "residuals": memo(residual_curves, 8),
+            "pieces": memo(self._count_pieces, 8),
+        }
         embedding = self.audible(self.add_panel("embedding", self._embedding))
-        det = self.add_panel("det", self._det, slow=True)
-        difference = self.add_panel("difference", self._difference, slow=True)
         eer_map = self.add_panel("map", self._map, slow=True, button="Compute the k × G map")
         eer_map.on_click = lambda point: self.set(k=point[0], G=point[1])
-        spectrum, residual = self.add_panel("spectrum", self._spectrum), self.add_panel("residual", self._residual)
+        residual = self.add_panel("residual", lambda residuals, G, marks: figures.residual_figure(residuals, G, marks))
+        pieces = self.add_panel("pieces", lambda pieces, k, marks: figures.pieces_figure(pieces, k, marks))
         self.arrange(
             ["k", "G", "method", "colour"],
             ["scorer", self.player],
-            [[embedding, self.add_panel("graph", self._graph)], [det, difference]],
-            [spectrum, residual, self.add_panel("pieces", self._pieces_figure)],
+            [[embedding, self.add_panel("graph", self._graph)], [self.panels["det"], self.panels["difference"]]],
+            [self.add_panel("spectrum", self._spectrum), residual, pieces],
             [eer_map],
             more=["block", "weights", "on", "view", "edges", "last", "transductive"],
         )
@@ -135,14 +137,6 @@ class ManifoldExplorer(TuningExplorer):
     def adjust(self) -> None:
         self.controls["weights"].disabled = self.settings["method"] == "isomap"
         self.panels["map"].selected = [self.settings["k"], self.settings["G"]]
-
-    @property
-    def manifold(self) -> ManifoldSettings:
-        return ManifoldSettings(*(self.settings[name] for name in ("method", "k", "weights", "transductive")))
-
-    @property
-    def stage(self) -> str:
-        return self.manifold.stage.format(G=self.settings["G"])
 
     def placements(self, controls: bool = False) -> Comparison:
         """Compare the ways to place tested segments, at the present k, G, scorer and trials.
@@ -157,72 +151,53 @@ class ManifoldExplorer(TuningExplorer):
         Comparison
             The baseline, PCA, and then Isomap and Laplacian eigenmaps, each placed by a linear map and transductive.
         """
-        k, G, weights, scorer, on = (self.settings[name] for name in ("k", "G", "weights", "scorer", "on"))
-        manifolds = [
-            ManifoldSettings(method, k, weights, together) for method in METHODS.values() for together in (False, True)
-        ]
+        G, scorer, on = (self.settings[name] for name in ("G", "scorer", "on"))
+        linear, curved = [scorer, f"pca:{G}+{scorer}"], []
         if controls:
-            manifolds.insert(0, ManifoldSettings("isomap", k, placement="paths"))
-            manifolds.insert(3, ManifoldSettings("laplacian", k, weights, placement="nystrom"))
-        linear = self.study.compare(scorer, f"pca:{G}+{scorer}", *[f"pca:{G},whiten+{scorer}"] * controls, on=on)
-        curved = [self.shown(self._results(manifold, G, scorer, on)) for manifold in manifolds]
-        return Comparison([*linear, *curved], notes=linear.notes)
+            linear.append(f"pca:{G},whiten+{scorer}")
+        for method, by_neighbours in (("isomap", "paths"), ("laplacian", "nystrom")):
+            manifold = self.derive("reduction", method=method, transductive=False)
+            if controls:
+                curved.append(manifold._replace(placement=by_neighbours))
+            curved += [manifold, manifold._replace(transductive=True)]
+        flat = self.study.compare(*linear, on=on)
+        return Comparison([*flat, *(self.shown(self._score(each, scorer, on)) for each in curved)], notes=flat.notes)
 
-    def _decompose(self, manifold: ManifoldSettings, on: str) -> list[Vectors] | None:
+    def _deepest(self, embed: Callable[..., Any], manifold: ManifoldSettings, *where: Any) -> Any:
+        """What `embed` gives at the largest G, so that every smaller one is a slice of it."""
         try:
-            return self.study.vectors(manifold.stage.format(G=self._most_G), on)
+            return embed(manifold._replace(G=self._most_G), *where)
         except InputError:  # Isomap may have fewer coordinates to give, and yet enough for the G that is asked
-            return None
+            return embed(manifold, *where)
 
-    def _score(self, manifold: ManifoldSettings, G: int, scorer: str, on: str) -> Result:
-        full = self._decompositions(manifold, on) or self.study.vectors(manifold.stage.format(G=G), on)
-        return sliced_result(self.study, full, manifold.stage, G, scorer, on)
-
-    def _deepest(self, manifold: ManifoldSettings, block: int, G: int, on: str) -> tuple[Manifold, np.ndarray]:
-        try:
-            return self._embeddings(manifold, block, self._most_G, on)
-        except InputError:
-            return self._embeddings(manifold, block, G, on)
+    def _score(self, reduction: ManifoldSettings, scorer: str, on: str) -> Result:
+        sliced = [each.leading(reduction.G) for each in self._deepest(self._decompositions, reduction, on)]
+        return self.study.score_vectors(sliced, f"{reduction.stage}+{scorer}", on)
 
     def _embedding(
-        self,
-        method: str,
-        k: int,
-        weights: str,
-        transductive: bool,
-        G: int,
-        block: int,
-        on: str,
-        colour: str,
-        view: int,
-        last: bool,
-        edges: bool,
+        self, reduction: ManifoldSettings, block: int, on: str, colour: str, view: int, last: bool, edges: bool
     ) -> Spec:
-        manifold, first = ManifoldSettings(method, k, weights, transductive), max(G - view, 0) if last else 0
-        reducer, found = (
-            self._deepest(manifold, block, G, on) if first else self._embeddings(manifold, block, min(G, 3), on)
-        )
+        G, first = reduction.G, max(reduction.G - view, 0) if last else 0
+        if first:
+            reducer, found = self._deepest(self._embeddings, reduction, block, on)
+        else:
+            reducer, found = self._embeddings(reduction._replace(G=min(G, 3)), block, on)
         coordinates = np.zeros((len(found), view))
         coordinates[:, : min(G, view)] = found[:, first : first + min(G, view)]
         traces = self._dots(on, colour, False).traces(coordinates)
         if edges:
             joined = reducer.graph_.edges
             traces.insert(0, edge_lines(coordinates, joined[:: -(-len(joined) // _MOST_EDGES)]))
-        axes = [f"Coordinate {n}" + " (dropped)" * (n > G) for n in range(first + 1, first + view + 1)]
-        title = f"{METHOD_NAMES[method]} embedding of block {block}, k = {k}"
-        return figures.embedding_figure(traces, axes, title, self.marks(on, transductive))
+        axes = [f"Coordinate {n}" + (" (dropped)" if n > G else "") for n in range(first + 1, first + view + 1)]
+        title = f"{METHOD_NAMES[reduction.method]} embedding of block {block}, k = {reduction.k}"
+        return figures.embedding_figure(traces, axes, title, self.derived["marks"](on, reduction.transductive))
 
-    def _spectrum(self, method: str, k: int, weights: str, transductive: bool, G: int, block: int, on: str) -> Spec:
-        reducer, _ = self._deepest(ManifoldSettings(method, k, weights, transductive), block, G, on)
+    def _spectrum(self, reducer: Manifold, method: str, G: int, marks: list[str]) -> Spec:
         scale = reducer.graph_.size if method == "isomap" else 1
-        return figures.spectrum_figure(reducer.eigenvalues_ / scale, method, G, self.marks(on, transductive))
+        return figures.spectrum_figure(reducer.eigenvalues_ / scale, method, G, marks)
 
-    def _residual(self, method: str, k: int, weights: str, transductive: bool, G: int, block: int, on: str) -> Spec:
-        reducer, _ = self._deepest(ManifoldSettings(method, k, weights, transductive), block, G, on)
-        return figures.residual_figure(self._shapes(reducer), G, self.marks(on, transductive))
-
-    def _pieces_figure(self, k: int, transductive: bool, block: int, on: str) -> Spec:
-        return figures.pieces_figure(self._pieces(block, transductive, on), k, self.marks(on, transductive))
+    def _count_pieces(self, block: int, transductive: bool, on: str) -> np.ndarray:
+        return pieces_by_k(self._clouds(on).fitted(block - 1, transductive), self._most_k)
 
     def _graph(self, k: int, transductive: bool, block: int, on: str) -> str:
         cloud = self._clouds(on)
@@ -235,18 +210,12 @@ class ManifoldExplorer(TuningExplorer):
         size = f"{graph.size:,} points and {len(graph.edges):,} edges"
         return f"The graph of block {block} has {size} in {pieces}. Its edges lie {shares}."
 
-    def _det(self, method: str, k: int, weights: str, transductive: bool, G: int, scorer: str, on: str) -> go.Figure:
-        return self.det(self._results(ManifoldSettings(method, k, weights, transductive), G, scorer, on), scorer)
-
-    def _difference(self, method: str, k: int, weights: str, transductive: bool, G: int, scorer: str, on: str) -> str:
-        return self.difference(self._results(ManifoldSettings(method, k, weights, transductive), G, scorer, on), scorer)
-
     def _map(self, method: str, weights: str, transductive: bool, scorer: str, on: str) -> Spec:
         ks = list(_MAP_KS) if self._most_k >= _MAP_KS[-1] else spread(self._most_k, len(_MAP_KS), 2)
         eers = pd.DataFrame(np.nan, ks, spread(self._most_G, 6, 4 if self._most_G >= 16 else 1))
         cells = [(k, G) for k in eers.index for G in eers.columns]
         for k, G in tracked(cells, len(cells), "Cells of the map"):
-            result = self.shown(self._score(ManifoldSettings(method, k, weights, transductive), G, scorer, on))
+            result = self.shown(self._score(ManifoldSettings(method, G, k, weights, transductive), scorer, on))
             eers.loc[k, G] = 100 * result.eer
         title = f"EER (%) of {METHOD_NAMES[method]}, scored by {scorer}"
         return figures.eer_map_figure(eers, 100 * self._baselines(scorer, on).eer, title, result.marks)

@@ -6,6 +6,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,9 @@ def is_figure(content: Any) -> bool:
 
 
 def as_html(content: Any) -> str:
-    """Text stays text; anything else brings its own `_repr_html_`."""
+    """Text stays text, and a list is its items; anything else brings its own `_repr_html_`."""
+    if isinstance(content, list):
+        return "".join(map(as_html, content))
     return f"<p>{html.escape(content)}</p>" if isinstance(content, str) else content._repr_html_()
 
 
@@ -81,7 +84,7 @@ def _library() -> _Library:
 
 
 class Panel(anywidget.AnyWidget):
-    """Shows `content`: a plotly figure, text, or anything with `_repr_html_`.
+    """Shows `content`: a plotly figure, or anything that `as_html` takes.
 
     A figure may be a plain dict of "data" and "layout", which spares plotly's validation. `state` is "current",
     "stale" (newer content is on its way), "failed" (see `error`) or "waiting" (for the user to ask). The point or
@@ -111,8 +114,7 @@ class Panel(anywidget.AnyWidget):
         self.on_click: Callable[[Any], object] | None = None  # hears the `customdata` of a clicked point
         self._changed = threading.Condition()
         self._turn = 0
-        self._pending: Callable[[], Any] | None = None
-        self._working = False
+        self._working = threading.Lock()
         self._reported = 0.0
         self.add_class(f"spk-panel-{name}")
         self.on_msg(self._hear)
@@ -135,15 +137,13 @@ class Panel(anywidget.AnyWidget):
     def submit(self, compute: Callable[[], Any], status: str = "Computing") -> None:
         """Show what `compute` gives. Earlier work stops at its next report of progress, and is never shown."""
         with self._changed:
-            self._replace(compute, "stale", status)
-            if not self._working:
-                self._working = True
-                threading.Thread(target=self._work, name=f"spkbench-{self.name}", daemon=True).start()
+            self._replace("stale", status)
+            threading.Thread(target=self._work, args=(self._turn, compute), daemon=True).start()
 
     def suspend(self, status: str) -> None:
         """Stop any work, and mark what is shown as out of date."""
         with self._changed:
-            self._replace(None, "waiting", status)
+            self._replace("waiting", status)
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> None:
         """Until the newest work is done. With `check`, its error is raised here."""
@@ -156,29 +156,21 @@ class Panel(anywidget.AnyWidget):
     def fail(self, error: Exception) -> None:
         with self._changed:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            self._replace(None, "failed", cause)
+            self._replace("failed", cause)
             self.error = error
 
-    def _replace(self, compute: Callable[[], Any] | None, state: str, status: str) -> None:
-        self._turn += 1
-        self._pending, self.error = compute, None
+    def _replace(self, state: str, status: str) -> None:
+        self._turn, self.error = self._turn + 1, None
         with self.hold_sync():
             self.state, self.status, self.progress = state, status, None
         self._changed.notify_all()
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                compute, turn, self._pending = self._pending, self._turn, None
-                if compute is None:
-                    self._working = False
-                    return
+    def _work(self, turn: int, compute: Callable[[], Any]) -> None:
+        with self._working, reporting(partial(self._report, turn)), suppress(_Superseded):
+            self._report(turn, "", 0, 1)
             try:
-                with reporting(partial(self._report, turn)):
-                    content = compute()
+                content = compute()
                 finish = partial(self._publish, content, self._rendered(content))
-            except _Superseded:
-                continue
             except Exception as error:
                 finish = partial(self.fail, error)
             with self._changed:
@@ -204,7 +196,7 @@ class Panel(anywidget.AnyWidget):
     def _publish(self, content: Any, rendered: tuple[str, str]) -> None:
         with self._changed, self.hold_sync():
             self.content, (self._figure, self._html) = content, rendered
-            self._replace(None, "current", "")
+            self._replace("current", "")
 
     def _hear(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
         if message["kind"] == "pdf":

@@ -9,10 +9,10 @@ from scipy.signal import butter, sosfilt
 from spkbench.analysis.speech import Excerpt, example_speakers, feature_names
 from spkbench.errors import InputError
 from spkbench.explore.audio import Clip, clip_of
-from spkbench.explore.explorer import Explorer, Memo, choice, slider, switch
+from spkbench.explore.explorer import Explorer, choice, memo, slider, switch
 from spkbench.figures.panels import Spec
 from spkbench.figures.speech import cepstra_figure, envelope_figure, sound_figure, warping_figure
-from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
+from spkbench.frontend import FRAMES_PER_SECOND, Analysis, FrontEnd
 from spkbench.study import Study
 
 _SECONDS = 4
@@ -28,7 +28,7 @@ class ExampleSpeakers:
         self.study = study
         self.rows = example_speakers(study.corpus, count)
         self.features = feature_names(study.acoustics.cepstra)
-        self.marks = ["simulated"] * study.corpus.simulated
+        self.marks = ["simulated"] if study.corpus.simulated else []
 
     def speaker_choice(self) -> Dropdown:
         return choice("Speaker", next(iter(self.rows)), list(self.rows))
@@ -46,7 +46,7 @@ class SoundExplorer(Explorer):
 
     Examples
     --------
-    >>> show(SoundExplorer(study))
+    >>> SoundExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
@@ -78,12 +78,12 @@ class CepstrumExplorer(Explorer):
 
     Examples
     --------
-    >>> show(CepstrumExplorer(study))
+    >>> CepstrumExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
         self.examples = examples = ExampleSpeakers(study)
-        self._excerpt = Memo(lambda speaker: Excerpt.of(study.corpus, examples.rows[speaker][0], study.frontend))
+        self._excerpt = memo(lambda speaker: Excerpt.of(study.corpus, examples.rows[speaker][0], study.frontend))
         speaker = examples.speaker_choice()
         loudest = int(self._excerpt(speaker.value).analysis.levels[_SHOWN].argmax())
         super().__init__(
@@ -92,18 +92,18 @@ class CepstrumExplorer(Explorer):
             seconds=slider("Time (s)", loudest / FRAMES_PER_SECOND, (np.arange(20 * _SECONDS) / 20).tolist(), ".2f"),
             cepstra=slider("Cepstra", study.frontend.cepstra, range(1, study.frontend.mel_cepstrum.filters + 1)),
         )
+        self.derived["frame"] = self._place
         self.arrange(self.controls, [self.add_panel("frame", self._frame), self.add_panel("frames", self._frames)])
 
     def _place(self, speaker: str, seconds: float) -> int:
         return min(round(seconds * FRAMES_PER_SECOND), len(self._excerpt(speaker).analysis.levels) - 1)
 
-    def _frame(self, speaker: str, seconds: float, cepstra: int) -> Spec:
-        frame = self._place(speaker, seconds)
+    def _frame(self, speaker: str, frame: int, cepstra: int) -> Spec:
         return envelope_figure(self._excerpt(speaker).envelope(frame, cepstra), cepstra, frame, self.examples.marks)
 
-    def _frames(self, speaker: str, seconds: float) -> Spec:
+    def _frames(self, speaker: str, frame: int) -> Spec:
         cepstra = self._excerpt(speaker).analysis.cepstra[_SHOWN]
-        return cepstra_figure(cepstra, self.examples.features, self._place(speaker, seconds), self.examples.marks)
+        return cepstra_figure(cepstra, self.examples.features, frame, self.examples.marks)
 
 
 class WarpingExplorer(Explorer):
@@ -115,12 +115,11 @@ class WarpingExplorer(Explorer):
 
     Examples
     --------
-    >>> show(WarpingExplorer(study))
+    >>> WarpingExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
         self.examples = ExampleSpeakers(study)
-        self._excerpts = Memo(self._analysed)
         methods = {"Warping": "warp", "Mean and variance": "mvn", "None": "none"}
         super().__init__(
             "Feature warping",
@@ -128,18 +127,15 @@ class WarpingExplorer(Explorer):
             feature=self.examples.feature_choice("Feature", 0),
             normalisation=choice("Method", study.acoustics.normalisation, methods),
         )
+        self.derived["analyses"] = memo(self._analysed)
         self.arrange(self.controls, [self.add_panel("histograms", self._histograms)])
 
-    def _analysed(self, speaker: str, normalisation: str) -> dict[str, Excerpt]:
-        corpus, frontend = (
-            self.examples.study.corpus,
-            replace(self.examples.study.frontend, normalisation=normalisation),
-        )
-        rows = self.examples.rows[speaker][:3]
-        return {corpus.segments["segment"][row]: Excerpt.of(corpus, row, frontend) for row in rows}
+    def _analysed(self, speaker: str, normalisation: str) -> dict[str, Analysis]:
+        study, rows = self.examples.study, self.examples.rows[speaker][:3]
+        frontend = replace(study.frontend, normalisation=normalisation)
+        return {study.corpus.segments["segment"][row]: Excerpt.of(study.corpus, row, frontend).analysis for row in rows}
 
-    def _histograms(self, speaker: str, feature: int, normalisation: str) -> Spec:
-        analyses = {name: excerpt.analysis for name, excerpt in self._excerpts(speaker, normalisation).items()}
+    def _histograms(self, speaker: str, feature: int, analyses: dict[str, Analysis]) -> Spec:
         values = {
             name: (each.cepstra[each.speech, feature], each.frames[:, feature])
             for name, each in analyses.items()

@@ -4,7 +4,8 @@ import numpy as np
 
 from spkbench.analysis.learning import EMHistory, em_history
 from spkbench.analysis.speech import Excerpt
-from spkbench.explore.explorer import Explorer, Memo, choice, slider
+from spkbench.corpus.entries import counted
+from spkbench.explore.explorer import Explorer, choice, memo, slider
 from spkbench.explore.speech import ExampleSpeakers
 from spkbench.figures import mixtures
 from spkbench.figures.panels import Spec
@@ -26,12 +27,12 @@ class EMExplorer(Explorer):
 
     Examples
     --------
-    >>> show(EMExplorer(study))
+    >>> EMExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
         self.examples = ExampleSpeakers(study, 16)
-        self._history, self._frames = Memo(self._fitted), self._sample()
+        self._frames = self._sample()
         super().__init__(
             "EM",
             iteration=slider("Iteration", 20, range(_ITERATIONS + 1)),
@@ -39,8 +40,11 @@ class EMExplorer(Explorer):
             across=self.examples.feature_choice("Across", 0),
             up=self.examples.feature_choice("Up", 1),
         )
-        panels = [self.add_panel("mixture", self._mixture), self.add_panel("likelihood", self._likelihood)]
-        self.arrange(self.controls, panels)
+        self.derived["history"], marks = memo(self._fitted), self.examples.marks
+        likelihood = self.add_panel(
+            "likelihood", lambda history, iteration: mixtures.likelihood_figure(history, iteration, marks)
+        )
+        self.arrange(self.controls, [self.add_panel("mixture", self._mixture), likelihood])
 
     def _sample(self) -> list[np.ndarray]:
         """Frames to train on and frames of other speakers. They are not warped, which would hide their clumps."""
@@ -53,14 +57,10 @@ class EMExplorer(Explorer):
         training, held_out = (frames[:, [across, up]] for frames in self._frames)
         return em_history(training, held_out, components, _ITERATIONS)
 
-    def _mixture(self, iteration: int, components: int, across: int, up: int) -> Spec:
+    def _mixture(self, history: EMHistory, iteration: int, across: int, up: int) -> Spec:
         frames = self._frames[0][:: len(self._frames[0]) // 3000 + 1, [across, up]]
         names = [self.examples.features[each] for each in (across, up)]
-        return mixtures.em_figure(self._history(components, across, up), iteration, frames, names, self.examples.marks)
-
-    def _likelihood(self, iteration: int, components: int, across: int, up: int) -> Spec:
-        history = self._history(components, across, up)
-        return mixtures.likelihood_figure(history, iteration, self.examples.marks)
+        return mixtures.em_figure(history, iteration, frames, names, self.examples.marks)
 
 
 class MapExplorer(Explorer):
@@ -72,12 +72,12 @@ class MapExplorer(Explorer):
 
     Examples
     --------
-    >>> show(MapExplorer(study))
+    >>> MapExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
         self.examples, self.ubm = ExampleSpeakers(study), study.ubm
-        self._frames, self._statistics = Memo(self._speech), Memo(self._accumulated, 32)
+        self._frames, self._statistics = memo(self._speech), memo(self._accumulated, 32)
         super().__init__(
             "MAP adaptation",
             speaker=self.examples.speaker_choice(),
@@ -101,7 +101,7 @@ class MapExplorer(Explorer):
         adapted = adapt_means(self.ubm, statistics, relevance)
         furthest = adapt_means(self.ubm, self._statistics(speaker, _DURATIONS[-1]), _RELEVANCES[0])
         heard = statistics.frames / FRAMES_PER_SECOND
-        title = f"After {'all ' * (heard < seconds)}{heard:g} s of speech"
+        title = f"After {'all ' if heard < seconds else ''}{heard:g} s of speech"
         names, marks = self.examples.features, self.examples.marks
         return mixtures.adaptation_figure(self.ubm.means, adapted, furthest, names, title, marks)
 
@@ -119,7 +119,7 @@ class CloudsExplorer(Explorer):
 
     Examples
     --------
-    >>> show(CloudsExplorer(study))
+    >>> CloudsExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:
@@ -141,7 +141,7 @@ class CloudsExplorer(Explorer):
         return self._clouds(slice(place, place + 1), [across, up], "Figure 2: one speaker")
 
     def _many(self, speakers: int, across: int, up: int) -> Spec:
-        return self._clouds(slice(speakers), [across, up], f"Figure 3: {speakers} speaker{'s' * (speakers > 1)}")
+        return self._clouds(slice(speakers), [across, up], f"Figure 3: {counted(speakers, 'speaker')}")
 
     def _clouds(self, chosen: slice, columns: list[int], title: str) -> Spec:
         means, names = self.means[:, :, columns], [self.examples.features[each] for each in columns]
@@ -158,7 +158,7 @@ class BlocksExplorer(Explorer):
 
     Examples
     --------
-    >>> show(BlocksExplorer(study))
+    >>> BlocksExplorer(study).wait()
     """
 
     def __init__(self, study: Study) -> None:

@@ -1,6 +1,7 @@
 """What the explorers that choose a system's settings share: trials, a DET curve, and one honest report."""
 
 from dataclasses import replace
+from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
@@ -8,8 +9,8 @@ import plotly.graph_objects as go
 
 from spkbench.analysis.sweeps import first_experiment_marks
 from spkbench.corpus.entries import EVALUATED
-from spkbench.explore.audio import Player
-from spkbench.explore.explorer import Explorer, Memo, choice
+from spkbench.explore.audio import clip_of
+from spkbench.explore.explorer import Explorer, choice, memo
 from spkbench.explore.panel import Panel, unattended
 from spkbench.figures.panels import SegmentDots, det_panel
 from spkbench.results import Comparison, Result
@@ -29,7 +30,11 @@ def block_slider(blocks: int) -> widgets.IntSlider:
 
 
 class TuningExplorer(Explorer):
-    """Adds the controls `scorer` and `on`, one of `sets`. A subclass gives `stage`, and lays out the panels."""
+    """Adds the controls `scorer` and `on`, one of `sets`, and the panels "det", "difference" and "player".
+
+    A subclass derives the `reduction` that its controls describe, which has a `stage` in the notation of systems. It
+    gives `_score`, and lays out the panels.
+    """
 
     def __init__(self, title: str, study: Study, sets: list[str], scorer: str, **controls: widgets.ValueWidget) -> None:
         scorers = SCORERS if scorer in SCORERS.values() else {scorer: scorer, **SCORERS}
@@ -37,21 +42,19 @@ class TuningExplorer(Explorer):
             title, **controls, scorer=choice("Scoring", scorer, scorers), on=choice("Trials", sets[0], sets)
         )
         self.study = study
-        self.player = Player("Click a point to hear it." if study.corpus.sounds else "Imported vectors have no audio.")
-        self._baselines = Memo(lambda scorer, on: self.study.score(scorer, on), 8)
-        self._dots = Memo(self._segment_dots, 6)
+        hint = "Click a point to hear it." if study.corpus.sounds else "Imported vectors have no audio."
+        self.player = Panel(hint, name="player")
+        self._baselines, self._dots = memo(study.score, 8), memo(self._segment_dots, 6)
+        self.derived |= {"result": memo(self._score, 8), "marks": lambda on: first_experiment_marks(study, on)}
+        self.add_panel("det", self._det, slow=True)
+        self.add_panel("difference", self._difference, slow=True)
         self._record = _UNATTENDED_RECORD if unattended() else study.cache
         speakers = study.loaded.segments["speaker"].iloc[study.loaded.rows(*EVALUATED)]
         self._record_key = fingerprint(title, study.loaded.name, sorted(set(speakers)))
 
     @property
-    def stage(self) -> str:
-        """The reducer that the controls describe, in the notation of systems."""
-        raise NotImplementedError
-
-    @property
     def system(self) -> str:
-        return f"{self.stage}+{self.settings['scorer']}"
+        return f"{self.derive('reduction').stage}+{self.settings['scorer']}"
 
     def report(self, *controls: str) -> Comparison:
         """Score the present setting on the evaluation trials.
@@ -76,9 +79,6 @@ class TuningExplorer(Explorer):
         baseline, chosen, *others = comparison
         return replace(comparison, results=[baseline, replace(chosen, tuned_on_evaluation=True), *others])
 
-    def marks(self, on: str, transductive: bool = False) -> list[str]:
-        return first_experiment_marks(self.study, on, transductive)
-
     def shown(self, result: Result) -> Result:
         """Every result that a control leads to passes through here, so that a look at the evaluation is marked."""
         if result.trial_set == "development":
@@ -87,20 +87,23 @@ class TuningExplorer(Explorer):
             self._saw_others(seen)
         return replace(result, tuned_on_evaluation=True)
 
-    def det(self, result: Result, scorer: str) -> go.Figure:
-        return det_panel([self._baselines(scorer, result.trial_set), self.shown(result)])
+    def _score(self, reduction: Any, scorer: str, on: str) -> Result:
+        raise NotImplementedError
 
-    def difference(self, result: Result, scorer: str, kept: int | None = None) -> str:
-        """`kept` is the length in the fold that the pictures show, where each fold may have its own."""
-        baseline = self._baselines(scorer, result.trial_set)
+    def _det(self, result: Result, scorer: str, on: str) -> go.Figure:
+        return det_panel([self._baselines(scorer, on), self.shown(result)])
+
+    def _length(self, result: Result, reduction: Any, whole: int | None) -> str:
+        return f"{result.dimension:,} of {whole:,} numbers"
+
+    def _difference(self, result: Result, reduction: Any, scorer: str, on: str) -> str:
+        baseline = self._baselines(scorer, on)
         difference = result.difference(baseline)
         verdict = "This could be chance"
         if difference.excludes_zero:
             verdict = "The reduction helps" if difference.value < 0 else "The reduction costs accuracy"
-        length = f"{result.dimension if kept is None else kept:,} of {baseline.dimension:,} numbers"
-        length += " in the first fold" * (kept is not None and len(self.study.experiments(result.trial_set)) > 1)
         return (
-            f"{self.shown(result).label} keeps {length}. "
+            f"{self.shown(result).label} keeps {self._length(result, reduction, baseline.dimension)}. "
             f"Its ΔEER vs the baseline, with the paired 95 % interval, is {difference} points. {verdict}."
         )
 
@@ -109,7 +112,7 @@ class TuningExplorer(Explorer):
 
         def listen(row: int) -> None:
             panel.selected = row
-            self.player.load(self.study.corpus, row)
+            self.player.submit(lambda: clip_of(self.study.corpus, row, 8, autoplay=True), "Loading")
 
         panel.on_click = listen if self.study.corpus.sounds else None
         return panel
@@ -140,7 +143,8 @@ class ReportButton(Explorer):
 
     Examples
     --------
-    >>> show(ReportButton(explorer, "pca", "lda"))
+    >>> from spkbench.explore.bottleneck import BottleneckExplorer
+    >>> ReportButton(BottleneckExplorer(study, G=4).wait(), "pca", "lda").request("report").wait()
     """
 
     def __init__(self, explorer: TuningExplorer, *methods: str) -> None:

@@ -29,7 +29,7 @@ _ENOUGH_SECONDS = 10
 Paths = str | Path | Sequence[str | Path]
 
 
-class Voices:
+class Voices(traitlets.HasTraits):
     """The reader's own recordings, which are held in the kernel's memory and nowhere else.
 
     Parameters
@@ -43,16 +43,16 @@ class Voices:
 
     Examples
     --------
-    >>> voices = Voices(study, {"Ann": ["monday.wav", "friday.wav"], "Bo": "bo.m4a"})
+    >>> voices = Voices(study)  # or Voices(study, {"Ann": ["monday.wav", "friday.wav"], "Bo": "bo.m4a"})
     """
+
+    named = traitlets.Dict()  # each `Voice` by its name
 
     def __init__(self, study: Study, recordings: Paths | Mapping[str, Paths] | None = None, keep: bool = False) -> None:
         if not isinstance(keep, bool):
             raise InputError(f"keep is {keep!r}; it must be True or False.")
         self.study, self.keep = study, keep
         self.marks = ["background borrowed from " + ("simulated voices" if study.corpus.simulated else "the corpus")]
-        self.named: dict[str, Voice] = {}
-        self.listeners: list[Callable[[], object]] = []
         self._takes = Counter[str]()  # never lowered, so that a name is never given to two recordings
         for person, paths in recordings.items() if isinstance(recordings, Mapping) else [("", recordings or ())]:
             for path in paths if isinstance(paths, list | tuple) else [paths]:
@@ -69,16 +69,11 @@ class Voices:
                 raise InputError(f"{path} is already here, as {name}.")
         self._takes[person] += 1
         name = f"{person} {self._takes[person]}"
-        self._become({**self.named, name: voice})
+        self.named = {**self.named, name: voice}
         return name
 
     def forget(self) -> None:
-        self._become({})
-
-    def _become(self, named: dict[str, Voice]) -> None:
-        self.named = named
-        for listener in self.listeners:
-            listener()
+        self.named = {}
 
 
 class Recorder(anywidget.AnyWidget):
@@ -123,7 +118,7 @@ class VoiceExplorer(Explorer):
 
     Examples
     --------
-    >>> show(VoiceExplorer(Voices(study, "me.wav")))
+    >>> VoiceExplorer(Voices(study)).wait()
     """
 
     def __init__(self, voices: Voices) -> None:
@@ -142,7 +137,7 @@ class VoiceExplorer(Explorer):
         )
         self.children = [Recorder(voices), widgets.VBox(self.children)]
         self._offer()
-        voices.listeners.append(self._offer)
+        voices.observe(lambda _: self._offer(), "named")
 
     def _offer(self) -> None:
         names, control = list(self.voices.named), self.controls["name"]
@@ -201,14 +196,14 @@ class PeopleExplorer(Explorer):
 
     Examples
     --------
-    >>> show(PeopleExplorer(Voices(study, {"Ann": "ann.wav", "Bo": "bo.wav"})))
+    >>> PeopleExplorer(Voices(study)).wait()
     """
 
     def __init__(self, voices: Voices) -> None:
         super().__init__("Your recordings compared")
         self.voices, self.private, self.ubm = voices, not voices.keep, voices.study.ubm
         self.arrange([self.add_panel("distances", self._figure), self.add_panel("nearest", self._nearest)])
-        voices.listeners.append(lambda: self.request("distances").request("nearest"))
+        voices.observe(lambda _: self.request("distances").request("nearest"), "named")
 
     def _figure(self) -> Spec | str:
         if len(named := self.voices.named) < 2:

@@ -10,7 +10,6 @@ import pandas as pd
 from spkbench.corpus import load_corpus
 from spkbench.corpus.vectors import load_vectors
 from spkbench.errors import InputError, check_integer, check_number
-from spkbench.notebook.display import show
 from spkbench.study import Study
 
 
@@ -32,7 +31,7 @@ class Chapter:
 
     Examples
     --------
-    >>> study = Chapter("02-manifolds", corpus="simulated", components=32, G=16).study
+    >>> Chapter("02-manifolds", corpus=study.corpus, components=32, G=16).study
     """
 
     def __init__(
@@ -46,17 +45,6 @@ class Chapter:
         options = _checked_options({} if options is None else options)
         self.name = name
         self.study = corpus if isinstance(corpus, Study) else Study(_as_typed(corpus), components=components, **options)
-
-    def key_figures(self, figures: Mapping[str, tuple[float, float]]) -> None:
-        """Show some figures of this run as a table, with the marks that the study's results carry.
-
-        Parameters
-        ----------
-        figures : mapping
-            Each name's (value, tolerance). The tolerance is how far the value may differ between processors.
-        """
-        heading = "Key figure" + "".join(f" ({mark})" for mark in self.study.marks())
-        show(pd.DataFrame({heading: list(figures), "This run": [value for value, _ in figures.values()]}))
 
 
 def _checked_options(options: Any) -> dict[str, Any]:

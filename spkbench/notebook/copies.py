@@ -37,7 +37,10 @@ def folder_for(corpus: str, output: OutputFolder) -> OutputFolder:
     """`output`, or else the first of some folders within it, in which every changed copy is on `corpus` already."""
     top, number = output.folder, 1
     while not all(_corpus_of(output.folder / name) == corpus for name in output.foreign(p.name for p in notebooks())):
-        output, number = OutputFolder(top / (f"on-{Path(corpus).stem}" + f"-{number}" * (number > 1))), number + 1
+        output, number = (
+            OutputFolder(top / (f"on-{Path(corpus).stem}" + (f"-{number}" if number > 1 else ""))),
+            number + 1,
+        )
     return output
 
 

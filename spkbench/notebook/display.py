@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from IPython.display import display
 
 from spkbench.errors import InputError
-from spkbench.explore import Clip, Explorer, Panel, Player
+from spkbench.explore import Explorer, Panel
 from spkbench.explore.panel import as_html, is_figure, unattended
 from spkbench.figures.style import CONFIG
 from spkbench.notebook.pictures import picture_of
@@ -43,7 +43,7 @@ def show(*things: Any) -> None:
 
     Examples
     --------
-    >>> show(comparison.det(), comparison)
+    >>> show(study.compare("cosine", "distance"), "A sentence.")
     """
     for thing in things:
         if isinstance(thing, Explorer):
@@ -59,7 +59,7 @@ def show(*things: Any) -> None:
             emit("[Table]", {"text/html": table_html(thing)})
         elif isinstance(thing, str):
             emit("[Sentence]", {"text/html": _verbatim(as_html(thing))})
-        elif isinstance(thing, Clip) or hasattr(thing, "_repr_html_"):
+        elif hasattr(thing, "_repr_html_"):
             emit(f"[{type(thing).__name__}]", {"text/html": as_html(thing)})
         else:
             raise InputError(f"show cannot display a {type(thing).__name__}; give a figure, explorer, table or text.")
@@ -95,7 +95,7 @@ def _show_explorer(explorer: Explorer) -> None:
         unsaved = f"{explorer.title}: run the notebook to use this. What it shows is not saved."
         emit(f"[{explorer.title}]", {"text/html": _verbatim(f"<p><i>{html.escape(unsaved)}</i></p>")})
         return
-    panels = [panel for panel in explorer.panels.values() if panel.state == "current" and not isinstance(panel, Player)]
+    panels = [panel for panel in explorer.panels.values() if panel.state == "current" and panel.name != "player"]
     figures = [panel.content for panel in panels if is_figure(panel.content)]
     settings = "; ".join(
         f"{control.description or name}: {getattr(control, 'label', None) or control.value}"
@@ -115,7 +115,8 @@ def _show_stills(text: str, figures: list[Any]) -> int:
     """Gives the number of outputs. Without a browser they hold the figures' data, which JupyterLab can draw."""
     specs = [json.loads(go.Figure(figure).to_json()) for figure in figures]
     if picture := picture_of(specs):
-        emit(text, {"image/png": base64.b64encode(picture.png).decode()}, {"image/png": {"width": picture.width}})
+        png, width = picture
+        emit(text, {"image/png": base64.b64encode(png).decode()}, {"image/png": {"width": width}})
         return 1
     for number, spec in enumerate(specs):
         emit(None if number else text, {PLOTLY_TYPE: spec | {"config": CONFIG}})

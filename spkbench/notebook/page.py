@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-import plotly.io
 from jinja2 import pass_context
 from latex2mathml.converter import convert
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
+from plotly.io import to_html
 from pygments.formatters import HtmlFormatter
 
 from spkbench.figures.style import CONFIG
@@ -44,7 +44,10 @@ def as_page(notebook: NotebookNode, name: str) -> str:
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     # Figures that no browser made a picture of are drawn by the page, which then carries plotly.js.
     for number, output in enumerate(output for output in outputs if PLOTLY_TYPE in output.get("data", {})):
-        output.data = {"text/html": _drawn(output.data[PLOTLY_TYPE], with_library=not number)}
+        figure = output.data[PLOTLY_TYPE]
+        output.data = {
+            "text/html": to_html(figure, CONFIG, include_plotlyjs=not number, full_html=False, validate=False)
+        }
     exporter = _Exporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
     body, _ = exporter.from_notebook_node(notebook)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
@@ -57,7 +60,3 @@ def as_page(notebook: NotebookNode, name: str) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{html.escape(title)}</title><style>{style}</style></head><body>{body}</body></html>\n"
     )
-
-
-def _drawn(figure: dict[str, Any], with_library: bool) -> str:
-    return plotly.io.to_html(figure, CONFIG, include_plotlyjs=with_library, full_html=False, validate=False)

@@ -16,6 +16,7 @@ from spkbench.analysis.overview import CorpusCheck, compared, save_report
 from spkbench.analysis.suspects import KINDS, Suspects
 from spkbench.corpus.audio.synthesis import RATE, speak
 from spkbench.explore.listening import ListeningExplorer, background_labels
+from spkbench.explore.panel import as_html
 from spkbench.figures.corpus import corpus_figure
 from spkbench.metrics import Roc
 
@@ -64,12 +65,12 @@ def test_a_planted_wrong_label_comes_first_with_its_true_speaker(suspects):
 
 def test_the_suspect_is_heard_beside_both_speakers(suspects):
     explorer = ListeningExplorer(suspects, "labels").wait()
-    doubted, labelled, rival = explorer.panels["hearing"].content.clips
+    doubted, labelled, rival, _ = explorer.panels["hearing"].content
     planted, _ = soundfile.read(suspects.audit.corpus.settings["source"].replace("list.csv", PLANTED))
     assert doubted.samples == pytest.approx(planted[: 4 * RATE])
     assert labelled.caption.endswith("speaker <b>x")
     assert rival.caption.endswith("speaker s14")
-    assert len(explorer.set(seconds=8).wait().panels["hearing"].content.clips[0].samples) == 8 * RATE
+    assert len(explorer.set(seconds=8).wait().panels["hearing"].content[0].samples) == 8 * RATE
 
 
 def test_a_click_on_the_map_chooses_that_segment(suspects):
@@ -78,19 +79,19 @@ def test_a_click_on_the_map_chooses_that_segment(suspects):
     explorer.panels["map"].on_click(sound["customdata"][-1])
     ring = explorer.wait().panels["map"].content["data"][-1]
     assert (ring["x"][0], ring["y"][0]) == (sound["x"][-1], sound["y"][-1])
-    assert sound["text"][-1] in explorer.panels["hearing"].content.clips[0].caption
+    assert sound["text"][-1] in explorer.panels["hearing"].content[0].caption
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_list_follows_its_rank_and_keeps_names_as_text(suspects, kind):
     explorer = ListeningExplorer(suspects, kind).wait()
     first = explorer.panels["hearing"].content
-    page = first._repr_html_() + suspects.table(kind, 12)._repr_html_()
+    page = as_html(first) + suspects.table(kind, 12)._repr_html_()
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
     last = explorer.set(rank=len(suspects.listed(kind))).wait().panels["hearing"].content
-    assert last.facts.rows != first.facts.rows
-    assert len(last.clips) >= 2
+    assert last[-1].rows != first[-1].rows
+    assert len(last[:-1]) >= 2
 
 
 def test_groups_are_the_trials_that_their_names_say(recordings, suspects):
@@ -143,7 +144,7 @@ def test_a_wrong_label_in_the_background_is_found_in_both_lists(tmp_path):
     assert found == {"s20-1": "s3", "s5-0": "s14"} and rows[0]["If your ears agree"] == "Move it to s3"
     table, explorer = background_labels(study, "cosine")
     assert table.rows[0]["Recording"] == "s20-1" and "If your ears agree" not in table.rows[1]
-    assert "no audio" in explorer.wait().panels["hearing"].content._repr_html_()
+    assert "no audio" in explorer.wait().panels["hearing"]._html
 
 
 def test_wrong_labels_stand_out_from_channels_that_are_stronger_than_the_voices():

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from spkbench.corpus.simulated import simulate
 from spkbench.errors import InputError
-from spkbench.explore import Clip, Explorer, Memo, Panel, Player, slider
+from spkbench.explore import Clip, Explorer, Panel, memo, slider
 from spkbench.explore.explorer import CountSlider
 from spkbench.figures import save_figure
 from spkbench.runtime.parallel import tracked
@@ -111,12 +110,12 @@ def test_whatever_shows_one_figure_can_be_saved(tmp_path):
 
 def test_threads_share_one_computation_and_old_answers_are_dropped():
     calls, together = [], threading.Barrier(4)
-    memo = Memo(lambda n: calls.append(n), size=2)
-    threads = [threading.Thread(target=lambda: (together.wait(), memo(1))) for _ in range(4)]
+    once = memo(lambda n: calls.append(n), size=2)
+    threads = [threading.Thread(target=lambda: (together.wait(), once(1))) for _ in range(4)]
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     for n in (2, 1, 3, 1, 2):
-        memo(n)
+        once(n)
     assert calls == [1, 2, 3, 2]
 
 
@@ -134,11 +133,3 @@ def test_a_clip_is_small_and_sounds_like_its_samples():
     assert len(clip.mp3()) < 40_000
     assert np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples) == pytest.approx(440, abs=1)
     assert "&lt;b&gt;x" in clip._repr_html_()
-
-
-def test_a_player_holds_no_audio_until_asked():
-    player = Player()
-    assert "<audio" not in player._html
-    player.load(simulate(segment_seconds=2), 7)
-    player.wait(SECONDS)
-    assert "<audio" in player._html and "sim001-0-1" in player._html and "simulated" in player._html

@@ -146,8 +146,10 @@ def test_colours_follow_the_labels_and_a_click_plays_that_segment(study):
             }
     row = named[0].customdata[0]
     assert (segments["role"].iloc[list(points(explorer, "embedding"))] == "background").all()
+    assert "<audio" not in explorer.player._html
     explorer.panels["embedding"]._handle_custom_msg({"kind": "click", "point": row}, [])
     assert explorer.wait().player.content.caption.startswith(segments["segment"][row])
+    assert "<audio" in explorer.player._html and "simulated" in explorer.player._html
 
 
 def test_the_map_is_computed_on_request_and_a_click_adopts_a_cell(study):

@@ -4,7 +4,6 @@ import json
 import sys
 from pathlib import Path
 
-import av
 import nbformat
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ import plotly.graph_objects as go
 import pytest
 from click.testing import CliRunner
 from jupyter_client.kernelspec import KernelSpecManager
+from PIL import Image
 
 from spkbench import InputError
 from spkbench.cli import main
@@ -66,8 +66,7 @@ def test_a_figure_is_a_widget_and_then_a_picture(outputs, monkeypatch):
     monkeypatch.delenv(PICTURES_VARIABLE)
     show(RED)
     assert [set(each) - {"text/plain"} for each in outputs] == [{WIDGET_TYPE}, {"image/png"}]
-    with av.open(io.BytesIO(base64.b64decode(outputs[1]["image/png"])), "r") as file:
-        pixels = next(file.decode(video=0)).to_ndarray(format="rgb24")
+    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(outputs[1]["image/png"]))).convert("RGB"))
     assert pixels.shape == (150, 300, 3) and np.abs(pixels[0, 0] - np.array([255, 0, 0])).max() < 3
 
 
@@ -106,12 +105,6 @@ def test_key_figures_fail_outside_their_tolerance_until_they_are_refreshed(tmp_p
             exec(code, {"eer": eer})
     with pytest.raises(AssertionError, match="EER is either stored or computed"):
         checks.compare({}, tmp_path / "x.json")
-
-
-def test_a_table_of_key_figures_passes_no_judgement(outputs):
-    Chapter("01-supervectors", corpus="simulated", components=32).key_figures({"EER of svm (%)": (99.5, 0.5)})
-    (page,) = (each["text/html"] for each in outputs)
-    assert "99.5" in page and "(simulated)" in page and "NO" not in page
 
 
 @pytest.mark.parametrize(
