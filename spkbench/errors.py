@@ -1,11 +1,12 @@
 """The error and the warning that users are meant to read, and the checks of single settings."""
 
 import math
+import os
 import re
 import sys
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
@@ -64,6 +65,16 @@ def check_number(name: str, value: object, least: float, most: float = math.inf)
     if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
         wanted = f"of at least {least:g}" if most == math.inf else f"from {least:g} to {most:g}"
         raise InputError(f"{name} is {value!r}; it must be a number {wanted}.")
+
+
+def gigabytes_setting(variable: str) -> float | None:
+    """The bytes that an environment variable gives in gigabytes, if it is set."""
+    if not (given := os.environ.get(variable)):
+        return None
+    with suppress(ValueError):
+        if float(given) > 0:
+            return float(given) * 1e9
+    raise InputError(f"{variable} is {given!r}; it must be a number of gigabytes above 0, such as 16.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

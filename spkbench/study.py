@@ -2,11 +2,9 @@
 
 import copy
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,23 +18,18 @@ from spkbench.corpus.vectors.export import check_export, export_vectors
 from spkbench.errors import InputError, InputWarning, blaming, check_choice, check_integer
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
-from spkbench.pipeline import Acoustics, Chain, Dataset, Experiment, System
+from spkbench.pipeline import Acoustics, Chain, Experiment, System
 from spkbench.pipeline.by_condition import condition_names, trial_labels
-from spkbench.pipeline.calibration import calibration_memory
 from spkbench.pipeline.catalogue import references
-from spkbench.pipeline.choice import choice_notes, choose
-from spkbench.pipeline.dataset import TRIAL_SETS
 from spkbench.pipeline.defaults import default_systems
-from spkbench.pipeline.encoder import Encoder
-from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings, all_candidates
+from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings
 from spkbench.pipeline.record import corpus_digest
-from spkbench.pipeline.repeats import MOST_SEEDS, run_all
-from spkbench.pipeline.run import SystemRun, work_ahead
+from spkbench.pipeline.repeats import MOST_SEEDS, Repeats
+from spkbench.pipeline.run import Runner
 from spkbench.pipeline.segments import Segments
 from spkbench.pipeline.sweep import Sweep, sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import Cache
-from spkbench.runtime.limits import check_memory
 from spkbench.runtime.parallel import Map, choose_map, using
 from spkbench.stage import Shape, Vectors
 from spkbench.trained import TrainedSystem
@@ -45,7 +38,8 @@ from spkbench.trained import TrainedSystem
 class Study:
     """A corpus and its settings, on which systems are scored.
 
-    Making one reads labels and file headers only. Each stage is computed when it is first needed, and cached on disk.
+    Making one reads the labels and the start of each file, and decodes any files that look like copies of each other.
+    Each stage is computed when it is first needed, and cached on disk.
     Wherever a method takes a `system`, that is notation such as "gib:30+svm", a `System`, or a list of stages.
     Wherever it takes `on`, that is "development", the trials for choosing settings, or "evaluation", those to report.
 
@@ -78,8 +72,9 @@ class Study:
 
     Examples
     --------
-    >>> study = Study("simulated", components=32)
-    >>> study.compare("svm", "gib:16+svm").det()  # doctest: +SKIP
+    >>> Study("simulated", components=32)
+    <Study of simulated voices: C = 32, D = 26>
+    >>> figure = study.compare("svm", "gib:16+svm").det()
     """
 
     def __init__(
@@ -99,32 +94,24 @@ class Study:
         **corpus_options: Any,
     ) -> None:
         check_integer("folds", folds, 2)
-        self.acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder)
+        acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder)
         self.cache = Cache() if cache is None else Cache(Path(cache))
-        self._map, self._seed_step = choose_map(workers, scheduler), 0
-        self._input_marks, vectors = frozenset[str](), None  # how imported vectors were made
+        self._map = choose_map(workers, scheduler)
+        vectors, marks = None, frozenset[str]()
         if isinstance(corpus, Corpus):
             if given := [name for name, value in corpus_options.items() if value is not None]:
                 raise InputError(f"{', '.join(given)} cannot be applied to a corpus that is already loaded.")
         elif isinstance(corpus, VectorFile) or is_vector_source(corpus):
             usual = vars(Acoustics(seed=seed))
-            if changed := [name for name, value in vars(self.acoustics).items() if value != usual[name]]:
+            if changed := [name for name, value in vars(acoustics).items() if value != usual[name]]:
                 warnings.warn(f"Imported vectors take no {' or '.join(changed)}.", InputWarning, stacklevel=2)
             imported = load_vectors(corpus, seed=seed, **corpus_options)
-            corpus, vectors = imported.corpus, Vectors(imported.values, imported.widths)
-            self._input_marks = imported.marks
+            corpus, vectors, marks = imported.corpus, Vectors(imported.values, imported.widths), imported.marks
         else:
             with self.running():
                 options = audio_options(corpus_options)
                 corpus = load_corpus(corpus, seed=seed, cache=self.cache, needs_background=False, **options)
-        self._open(corpus, folds, vectors)
-
-    def _open(self, corpus: Corpus, folds: int, vectors: Vectors | None) -> None:
-        frontend = self.acoustics.frontend(corpus.rate) if vectors is None else None
-        self._dataset = Dataset(corpus, self.cache, frontend, folds, vectors)
-        if frontend and (given := self.acoustics.encoder) is not None:
-            encoder = given if isinstance(given, Encoder) else Encoder(given)
-            self.acoustics = replace(self.acoustics, encoder=encoder.measured(frontend, corpus.sounds))
+        self._runner = Runner.open(corpus, acoustics, self.cache, folds, vectors, marks)
 
     @classmethod
     def from_vectors(
@@ -154,7 +141,8 @@ class Study:
 
         Examples
         --------
-        >>> Study.from_vectors(embeddings, speakers).score("lnorm+plda").eer  # doctest: +SKIP
+        >>> embeddings, speakers = study.segment_vectors[:, :20], study.corpus.segments["speaker"]
+        >>> Study.from_vectors(embeddings, speakers).score("lnorm+plda").eer
         """
         given = {"speaker": speakers, "session": sessions, "sex": sexes, "role": roles, "id": ids}
         return cls(from_arrays(vectors, given), **options)
@@ -176,12 +164,9 @@ class Study:
 
         Examples
         --------
-        >>> study.variant(telephone=True).score("svm")  # doctest: +SKIP
+        >>> study.variant(components=8).score("svm")
         """
-        other = copy.copy(self)
-        other.acoustics = replace(self.acoustics, **changes)
-        other._open(corpus or self.loaded, self._dataset.folds, self._dataset.imported)
-        return other
+        return self._with(self._runner.variant(corpus or self.loaded, **changes))
 
     def reseeded(self, step: int) -> "Study":
         """Make the same study, with the same split, in which every training seed is higher.
@@ -197,13 +182,11 @@ class Study:
 
         Examples
         --------
-        >>> study.reseeded(1).score("svm")  # doctest: +SKIP
+        >>> study.reseeded(1).score("svm")
         """
         check_integer("step", step, 0)
-        other = copy.copy(self)
         with self.running():
-            other._dataset, other._seed_step = self._dataset.fork(), self._seed_step + step
-        return other
+            return self._with(self._runner.fork(step=step))
 
     def evaluation_folds(self, folds: int) -> Iterator["Study"]:
         """Give the studies that `compare(cross_validate=folds)` runs.
@@ -220,20 +203,24 @@ class Study:
 
         Examples
         --------
-        >>> [fold.score("svm").eer for fold in study.evaluation_folds(5)]  # doctest: +SKIP
+        >>> [fold.score("svm").eer for fold in study.evaluation_folds(2)]
         """
-        return map(self._with_roles, evaluation_folds(self.corpus, folds))
+        return map(self._with, map(self._runner.fork, evaluation_folds(self.corpus, folds)))
 
-    def _with_roles(self, corpus: Corpus) -> "Study":
+    def _with(self, runner: Runner) -> "Study":
         other = copy.copy(self)
-        other._dataset = self._dataset.fork(corpus)
+        other._runner = runner
         return other
 
     def __repr__(self) -> str:
-        imported, acoustics = self._dataset.imported, self.acoustics
-        sizes = f"C = {acoustics.components}, D = {2 * acoustics.cepstra}" + ", telephone band" * acoustics.telephone
-        sizes = getattr(acoustics.encoder, "name", sizes)
+        imported, acoustics = self._runner.dataset.imported, self.acoustics
+        band = ", telephone band" if acoustics.telephone else ""
+        sizes = getattr(acoustics.encoder, "name", f"C = {acoustics.components}, D = {2 * acoustics.cepstra}{band}")
         return f"<Study of {self.loaded.name}: {f'vectors of {imported.dimension}' if imported else sizes}>"
+
+    @property
+    def acoustics(self) -> Acoustics:
+        return self._runner.acoustics
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -245,12 +232,12 @@ class Study:
     def corpus(self) -> Corpus:
         """The usable segments, in `corpus.segments`. Finding them reads the audio; their rows never change."""
         with self.running():
-            return self._dataset.corpus
+            return self._runner.dataset.corpus
 
     @property
     def loaded(self) -> Corpus:
         """The corpus as its labels and file headers describe it, before unusable segments and copies are dropped."""
-        return self._dataset.loaded
+        return self._runner.dataset.loaded
 
     @property
     def frontend(self) -> FrontEnd:
@@ -279,8 +266,8 @@ class Study:
         """`segment_vectors` for each of several systems without scorers, from one reading of the audio."""
         chains = [self.chains(system)[0] for system in systems]
         with self.running():
-            self._dataset.prepare(chains)
-            return [self._dataset.segment_vectors(chain).values for chain in chains]
+            self._runner.dataset.prepare(chains)
+            return [self._runner.dataset.segment_vectors(chain).values for chain in chains]
 
     def frames(self, row: int) -> np.ndarray:
         """Read the speech frames of one segment.
@@ -300,16 +287,13 @@ class Study:
             return frames[row]
 
     def _segments(self) -> Segments:
-        if self._dataset.imported is not None:
+        if self._runner.dataset.imported is not None:
             raise InputError("This study has imported vectors, so it has no frames, UBM or statistics.")
-        return self._dataset.segments(self.chains("ubm")[0])
+        return self._runner.dataset.segments(self.chains("ubm")[0])
 
     def chains(self, system: Any) -> list[Chain]:
         """The chains with implied stages put in. Nothing is scored, so a named system gives all its candidates'."""
-        system, rate = System.of(system), self.loaded.rate
-        with blaming(system.name):
-            chains = system.chains(all_candidates)
-            return [chain.completed(self.acoustics, rate).reseeded(self._seed_step) for chain in chains]
+        return self._runner.chains(System.of(system))
 
     def choice(self, name: str) -> SystemSettings:
         """Find what a named system stands for here, by scoring its candidates on the development trials.
@@ -322,35 +306,10 @@ class Study:
         -------
         SystemSettings
             Its `notation` is the chosen system, and its `parts` are the systems that it fuses.
-
-        Examples
-        --------
-        >>> study.choice("compact").notation  # doctest: +SKIP
         """
         check_choice("name", name, NAMED_SYSTEMS)
         with self.running():
-            if name not in self._dataset.choices:
-                candidates = {candidate: self.chains(candidate.notation) for candidate in self._candidates(name)}
-                self._dataset.choices[name] = choose(candidates, self._dataset)
-        return self._dataset.choices[name]
-
-    def _candidates(self, name: str) -> Iterator[SystemSettings]:
-        """Those that can run here. If none can, it raises the first one's `InputError`."""
-        errors = []
-        for candidate in NAMED_SYSTEMS[name]:
-            try:
-                self.check(System(candidate.notation, name=name))
-                yield candidate
-            except InputError as error:
-                errors.append(error)
-        if len(errors) == len(NAMED_SYSTEMS[name]):
-            raise errors[0]
-
-    def _chosen(self, system: Any) -> System:
-        return System.of(system).resolved(lambda name: self.choice(name).notation)
-
-    def _choice_notes(self, system: System, on: str) -> tuple[str, ...]:
-        return tuple(note for name in system.named for note in choice_notes(self.choice(name), self._dataset, on))
+            return self._runner.choice(name)
 
     def experiments(self, on: str = "evaluation", stages: Any = ()) -> list[Experiment]:
         """List the rows that `vectors` gives, with their labels and trials.
@@ -367,7 +326,7 @@ class Study:
             One for the evaluation, or one for each development fold. Each has a `table` of its rows' labels.
         """
         with self.running():
-            return self._dataset.experiments(self.chains(self._chosen(stages))[0], on)
+            return self._runner.dataset.experiments(self.chains(self._runner.chosen(System.of(stages)))[0], on)
 
     def check(self, system: Any, on: str = "evaluation") -> list[Shape]:
         """Raise `InputError` if a system cannot run or would not fit the memory. No audio is read.
@@ -384,24 +343,12 @@ class Study:
 
         Examples
         --------
-        >>> Study().check("lda:100+svm")  # doctest: +SKIP
-        InputError: lda:100+svm: LDA cannot keep G = 100 directions: the limit is 95, because ...
+        >>> study.check("lda:100+svm")
+        Traceback (most recent call last):
+        spkbench.errors.InputError: lda:100+svm: LDA cannot keep G = 100 directions: the limit is 32, because ...
         """
-        check_choice("on", on, TRIAL_SETS)
-        system, dataset, ends = System.of(system), self._dataset, []
-        chains = self.chains(system.resolved(lambda name: next(self._candidates(name)).notation))
-        for trial_set in dict.fromkeys([on, "development"] if system.calibrated else [on]):
-            place = "" if trial_set == "evaluation" else " (on the development folds, whose background is smaller)"
-            with self.running(), blaming(system.name + place):
-                splits = dataset.splits(trial_set)
-                shapes = [dataset.shape(split) for split in splits]
-                for chain in chains:
-                    plans = [chain.plan(shape, len(split.trials)) for shape, split in zip(shapes, splits, strict=True)]
-                    check_memory(*max((need for _, need in plans), key=lambda need: need.bytes))
-                    ends.append(min((shape for shape, _ in plans), key=lambda shape: shape.width))
-                if system.calibrated and trial_set == "development":
-                    check_memory(*calibration_memory(splits, len(chains)))
-        return ends[: len(chains)]
+        with self.running():
+            return self._runner.check(System.of(system), on)
 
     def most_directions(self, method: str, on: str = "evaluation") -> int:
         """Find the largest G, up to the width of a block, that a reducer can keep. No audio is read.
@@ -435,16 +382,17 @@ class Study:
 
         Examples
         --------
-        >>> (vectors,), (experiment,) = study.vectors("lda:30"), study.experiments()  # doctest: +SKIP
+        >>> (vectors,), (experiment,) = study.vectors("lda:30"), study.experiments()
         """
         system = System.of(stages)
         chain = self._vector_chain(system, on)
         with self.running(), blaming(system.name):
-            return [experiment.vectors(chain) for experiment in self._dataset.experiments(chain, on)]
+            return [experiment.vectors(chain) for experiment in self._runner.dataset.experiments(chain, on)]
 
     def _vector_chain(self, system: System, on: str) -> Chain:
         self.check(system, on)
-        chain, *others = self.chains(self._chosen(system))
+        with self.running():
+            chain, *others = self.chains(self._runner.chosen(system))
         if others or not chain.gives_vectors:
             raise InputError(f"{system.name} has no single vector for a segment. Take its parts one at a time.")
         return chain
@@ -472,12 +420,10 @@ class Study:
 
         Examples
         --------
-        >>> study.score("gib:30+distance+zt", on="development").eer  # doctest: +SKIP
+        >>> study.score("gib:30+distance+zt", on="development").eer
         """
-        named = self._runnable(system, on)
         with self.running():
-            result = self._system_run(self._chosen(named)).score(on)
-        return replace(result, notes=result.notes + self._choice_notes(named, on))
+            return self._runner.score([System.of(system)], on)[0]
 
     def score_vectors(self, vectors: Sequence[Vectors], system: Any, on: str = "evaluation") -> Result:
         """Scores vectors that the caller made or sliced, one set for each experiment, with `system`'s last stages.
@@ -492,7 +438,7 @@ class Study:
             scores = [
                 each.score(data, backend) for each, data in zip(self.experiments(on, system), vectors, strict=True)
             ]
-        return self._system_run(system).result(scores, max(data.dimension for data in vectors), on)
+        return self._runner.result(system, scores, [data.dimension for data in vectors], on)
 
     def compare(
         self,
@@ -527,34 +473,33 @@ class Study:
 
         Examples
         --------
-        >>> study.compare("svm", "lda:30+svm").difference("lda:30+svm", "svm")  # doctest: +SKIP
+        >>> study.compare("svm", "lda:30+svm").difference("lda:30+svm", "svm")
         """
         check_integer("seeds", seeds, 1, MOST_SEEDS)
         if cross_validate is not None and on != "evaluation":
             raise InputError("Cross-validation is for the evaluation trials; the development trials have their folds.")
         by = condition_names(self.loaded, by)
-        sweeps = self._planned(systems, [names] if isinstance(names, str) else names, on, cross_validate)
-        candidates = [system for sweep in sweeps for system in sweep.candidates]
-        chains = [chain.reseeded(n) for system in candidates for chain in self.chains(system) for n in range(seeds)]
         with self.running():
-            self._dataset.prepare(chains, all_train=bool(cross_validate))
-        folds = evaluation_folds(self.corpus, cross_validate) if cross_validate else []
-        splits = [fold.evaluation() for fold in folds] or self._dataset.splits(on)
-        conditions = {name: trial_labels(self.corpus, splits, name) for name in by}
-        studies = map(self._with_roles, folds) if folds else [self]
-        chosen: dict[str, dict] = defaultdict(dict)  # folds and seeds may choose differently
-        results, swept = run_all((partial(study._run, chosen) for study in studies), sweeps, on, seeds)
-        used = [system.resolved(lambda name: f"fuse({'|'.join(chosen[name])})") for system in candidates]
+            sweeps = self._planned(systems, [names] if isinstance(names, str) else names, on, cross_validate)
+            candidates = [system for sweep in sweeps for system in sweep.candidates]
+            chains = [chain.reseeded(n) for system in candidates for chain in self.chains(system) for n in range(seeds)]
+            self._runner.dataset.prepare(chains, all_train=bool(cross_validate))
+            folds = evaluation_folds(self.corpus, cross_validate) if cross_validate else []
+            splits = [fold.evaluation() for fold in folds] or self._runner.dataset.splits(on)
+            conditions = {name: trial_labels(self.corpus, splits, name) for name in by}
+            repeats = Repeats(self._runner, seeds, folds)
+            results, swept = repeats.run(sweeps, on)
+        used = [system.resolved(lambda name: f"fuse({'|'.join(repeats.named[name])})") for system in candidates]
         chains = [chain for system in used for chain in self.chains(system)]
 
         names, notation = [sweep.name for sweep in sweeps], [sweep.notation for sweep in sweeps]
         optional = {
             "notation": notation != names and notation,
-            "named_systems": {name: " or ".join(notations) for name, notations in chosen.items()},
+            "named_systems": {name: " or ".join(notations) for name, notations in repeats.named.items()},
             "seeds": seeds > 1 and seeds,
             "cross_validate": cross_validate,
             "by": by,
-            "references": references(chains, any(system.calibrated for system in candidates)),
+            "references": references(chains, any(result.calibrated for result in results)),
         }
         settings = {**self.settings, "corpus_digest": self.corpus_digest(by), "trial_set": on, "systems": names}
         settings |= {name: value for name, value in optional.items() if value} | self._models(*candidates)
@@ -564,7 +509,7 @@ class Study:
 
     def corpus_digest(self, by: Sequence[str] = ()) -> str:
         """A checksum of the recordings, their labels, the conditions `by` and any listed trials. No audio is read."""
-        return corpus_digest(self.loaded, self._dataset.imported, by)
+        return corpus_digest(self.loaded, self._runner.dataset.imported, by)
 
     def _planned(self, systems: Sequence[Any], names: Sequence[str], on: str, folds: int | None) -> list[Sweep]:
         """The systems, or the default ones, once they are known to run in every fold."""
@@ -582,31 +527,28 @@ class Study:
             for system, trials in product(
                 sweep.candidates, dict.fromkeys([on, "development" if sweep.settings else on])
             ):
-                study._runnable(system, trials)
+                study._runner.check(system, trials, scored=True)
         return sweeps
-
-    def _run(self, chosen: dict[str, dict], systems: Sequence[System], on: str, seed_step: int) -> list[Result]:
-        """It adds to `chosen` the notation that each named system stood for."""
-        study = self.reseeded(seed_step) if seed_step else self
-        for name in (name for system in systems for name in system.named):
-            chosen[name][study.choice(name).notation] = None
-        with study.running():
-            work_ahead(study._dataset, [study._system_run(study._chosen(system)) for system in systems], on)
-        return [study.score(system, on) for system in systems]
 
     def default_systems(self, on: str = "evaluation") -> list[str]:
         """The baseline, and each reducer that the corpus allows, at G = 64, half a block or the most it can keep."""
-        background = min(len(split.background) for split in self._dataset.splits(on))
+        background = min(len(split.background) for split in self._runner.dataset.splits(on))
         return default_systems(background, lambda stages: self.check(stages, on)[0].widths or ())
 
     @property
     def settings(self) -> dict[str, Any]:
         """What it takes, with the same audio and versions, to get the same scores."""
-        corpus, acoustics = self.loaded, dict(vars(self.acoustics)) if self._dataset.imported is None else {}
+        corpus, acoustics = self.loaded, dict(vars(self.acoustics)) if self._runner.dataset.imported is None else {}
         if encoder := acoustics.pop("encoder", None):
             acoustics["encoder"] = encoder.name
-        reading = {"reading": list(corpus.reading)} if corpus.reading else {}
-        return {"corpus": corpus.name, **corpus.settings, **acoustics, "folds": self._dataset.folds, **reading}
+        acoustics.pop("seed", None)
+        optional = {
+            "training_seed": self.acoustics.seed if self.acoustics.seed != corpus.seed else None,
+            "seed_step": self._runner.seed_step or None,
+            "reading": list(corpus.reading) or None,
+        }
+        settings = {"corpus": corpus.name, **corpus.settings, **acoustics, "seed": corpus.seed}
+        return settings | {"folds": self._runner.dataset.folds} | {k: v for k, v in optional.items() if v is not None}
 
     def train(self, system: Any) -> TrainedSystem:
         """Fit a system on the background, to save and to use on new recordings.
@@ -623,19 +565,21 @@ class Study:
 
         Examples
         --------
-        >>> study.train("compact").save("compact.npz")  # doctest: +SKIP
+        >>> study.train("lda:20+cosine").save("system.npz")
         """
-        if self._dataset.imported is not None:
+        if self._runner.dataset.imported is not None:
             raise InputError("A trained system starts from audio, and this study has imported vectors.")
-        system = self._runnable(system, "development")
+        system, runner = System.of(system), self._runner
         if system.transductive:
             raise InputError(
                 f"{system.name} is transductive, so it cannot take new recordings. Leave that setting out."
             )
-        self.check(System(system, "calibrate", name=system.name))
-        notes, run = self._choice_notes(system, "evaluation"), self._system_run(self._chosen(system))
         with self.running():
-            trained = TrainedSystem.fit(run.system.name, run.chains, run.calibrator(), self._dataset)
+            runner.check(System(system, "calibrate", name=system.name), "evaluation", scored=True)
+            notes, system = runner.choice_notes(system, "evaluation"), runner.chosen(system)
+            trained = TrainedSystem.fit(
+                system.name, runner.chains(system), runner.calibrator(system), self._runner.dataset
+            )
         return replace(trained, trained_on=trained.trained_on | {"notes": notes})
 
     def export(self, folder: str | Path, stages: Any = (), *, form: str = "npz") -> Path:
@@ -659,28 +603,13 @@ class Study:
         chain = self._vector_chain(system, "evaluation")
         check_export(folder, form, self.loaded.segments[["segment", "speaker"]].to_numpy().ravel().tolist())
         with self.running():
-            vectors = self._dataset.segment_vectors(chain)
+            vectors = self._runner.dataset.segment_vectors(chain)
         marks, settings = self.marks(system), {**self.settings, "stages": system.name, **self._models(system)}
         return export_vectors(folder, form, self.corpus, vectors, marks, settings)
 
-    def _runnable(self, system: Any, on: str) -> System:
-        system = System.of(system)
-        if any(chain.backend is None for chain in self.chains(system)):
-            raise InputError(f"{system.name} has no scorer; end it with +svm, +distance, +cosine or +plda.")
-        self.check(system, on)
-        return system
-
-    def _system_run(self, system: System) -> SystemRun:
-        return SystemRun(self._dataset, system, self.chains(system), self.marks(system))
-
     def marks(self, system: Any = ()) -> list[str]:
         """Those of "simulated", "transductive" and "pretrained" that a system's vectors and scores carry here."""
-        earned = {
-            "simulated": self.loaded.simulated,
-            "transductive": System.of(system).transductive,
-            "pretrained": any(chain.pretrained for chain in self.chains(system)),
-        }
-        return [mark for mark, holds in earned.items() if holds or mark in self._input_marks]
+        return self._runner.marks(System.of(system))
 
     def _models(self, *systems: System) -> dict[str, Any]:
         """The setting that names the systems' pretrained models by their checksums, if they have any."""

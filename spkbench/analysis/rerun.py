@@ -47,7 +47,10 @@ def rerun(folder: str | PathLike[str], corpus: str | PathLike[str] | None = None
 
     Examples
     --------
-    >>> rerun("results").save("results-again")  # doctest: +SKIP
+    >>> vectors = study.export("vectors", "pca:2") / "vectors.npz"
+    >>> folder = Study(vectors).compare("cosine").save("results")
+    >>> rerun(folder).notes[1]
+    'Every score is as it was saved, to rounding.'
     """
     saved = Comparison.load(folder)
     settings = saved.settings
@@ -64,6 +67,10 @@ def rerun(folder: str | PathLike[str], corpus: str | PathLike[str] | None = None
             raise InputError(f"The encoder {keywords['encoder']} of {folder} was made in Python. Give it as encoder=.")
         keywords["encoder"] = parse(keywords["encoder"].replace("encoder,", "encoder:"))[0]
     study = Study(str(source), **keywords | {name: value for name, value in options.items() if value is not None})
+    if "training_seed" in settings:
+        study = study.variant(seed=settings["training_seed"])
+    if "seed_step" in settings:
+        study = study.reseeded(settings["seed_step"])
     design = {name: settings[name] for name in ("seeds", "cross_validate", "by") if name in settings}
     on = settings.get("trial_set", "evaluation")
 
@@ -73,21 +80,16 @@ def rerun(folder: str | PathLike[str], corpus: str | PathLike[str] | None = None
         if digest not in held and not callable(options.get("encoder")):
             raise InputError(f"{name} is not the model that gave {folder}, whose SHA-256 was {digest}. Restore it.")
 
-    def is_unchanged(study: Study) -> bool:
-        if "corpus_digest" in settings:
-            return study.corpus_digest(design.get("by", ())) == settings["corpus_digest"]
-        return on != "evaluation" or _pairs(study.corpus.evaluation().trials) == _pairs(saved[0].trials)
-
     checked = "The corpus is unchanged: its audio or vectors, its labels and any listed trials."
     if "corpus_digest" not in settings:
         trials = "Its trials are unchanged, but the" if on == "evaluation" else "The"
         checked = f"{trials} folder has no checksum of the corpus, so a change in the recordings would go unseen."
-    if not is_unchanged(study) and study.loaded.split_by_seed:
-        # An earlier version's seed dealt the speakers otherwise, and its trials tell how.
-        table = study.loaded.segments
-        roles = np.where(table["speaker"].isin(np.asarray(saved[0].units.names)), "evaluation", "background")
-        study = study.variant(replace(study.loaded, segments=table.assign(role=roles), split_by_seed=False))
-    if not is_unchanged(study):
+        if on == "evaluation" and _pairs(study.corpus.evaluation().trials) != _pairs(saved[0].trials):
+            raise InputError(
+                f"{source} does not give the trials of {folder}: it has changed, or the version that made the folder "
+                "dealt the speakers otherwise. Start again with `spkbench run`; settings.json has the options."
+            )
+    elif study.corpus_digest(design.get("by", ())) != settings["corpus_digest"]:
         raise InputError(
             f"{source} is not the corpus that gave {folder}: its recordings, labels or trials have changed. "
             "Restore it, or start a new experiment with `spkbench run`; settings.json has the options."

@@ -8,7 +8,7 @@ from spkbench.runtime.cache import Cache, readable_size
 @click.group("cache", invoke_without_command=True)
 @click.pass_context
 def command(context: click.Context) -> None:
-    """Show what the cache holds, or clear it. SPKBENCH_CACHE names its folder."""
+    """Show what the cache holds, or clear it. SPKBENCH_CACHE names its folder, and SPKBENCH_CACHE_GB its cap."""
     if context.invoked_subcommand:
         return
     cache = Cache()
@@ -20,6 +20,7 @@ def command(context: click.Context) -> None:
         for kind, (files, size) in [*usage.items(), ("in all", total)]:
             click.echo(f"{kind:<16}{files:>10,}{readable_size(size):>12}")
         click.echo("\n`spkbench cache clear [KIND]...` frees the space. Frames take longest to compute again.")
+    click.echo(f"Above {readable_size(cache.cap)}, which SPKBENCH_CACHE_GB sets, the least recently used entries go.")
 
 
 @command.command("clear")

@@ -1,6 +1,6 @@
 """Chooses among a named system's candidates, by their Cllr on the development trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from spkbench.corpus import Trials
 from spkbench.errors import InputError
 from spkbench.metrics import trial_bits
 from spkbench.pipeline.calibration import pooled_trials, speaker_numbers
-from spkbench.pipeline.chain import Chain
 from spkbench.pipeline.dataset import Dataset
 from spkbench.pipeline.named import SystemSettings
 from spkbench.scoring import Calibration
@@ -20,12 +19,14 @@ _HOPELESS, _LEAST_SPEAKERS = 3, 8
 _MANY_SPEAKERS = 30  # with fewer, a small lead on the development trials is mostly chance
 
 
-def choose(candidates: Mapping[SystemSettings, Sequence[Chain]], dataset: Dataset) -> SystemSettings:
+def choose(
+    candidates: Sequence[SystemSettings], score: Callable[[SystemSettings, int], np.ndarray], dataset: Dataset
+) -> SystemSettings:
     """The candidate whose fused scores cost least. A few hard speakers decide an EER, but every trial adds to Cllr.
 
-    The first candidate is the safest, and keeps its place where another's lead cannot be trusted.
+    The first candidate is the safest, and keeps its place where another's lead cannot be trusted. `score` gives a
+    candidate's scores (n, K) on a fold's calibration trials, which begin with its development trials.
     """
-    dataset.prepare([chain for chains in candidates.values() for chain in chains])
     splits = dataset.splits("development")
     scores: dict[SystemSettings, list[np.ndarray]] = {candidate: [] for candidate in candidates}
     costs: dict[SystemSettings, tuple[float, pd.Series]] = {}
@@ -34,9 +35,7 @@ def choose(candidates: Mapping[SystemSettings, Sequence[Chain]], dataset: Datase
             break
         for candidate in list(scores):
             try:
-                # The winner is calibrated on these same scores. Their first trials are the development trials.
-                own = [dataset.experiments(chain, "calibration")[fold].scores(chain) for chain in candidates[candidate]]
-                scores[candidate].append(np.column_stack([each.values[: len(split.trials)] for each in own]))
+                scores[candidate].append(score(candidate, fold)[: len(split.trials)])
             except InputError:  # a limit that only the values show
                 del scores[candidate]
                 if not scores:
@@ -47,7 +46,7 @@ def choose(candidates: Mapping[SystemSettings, Sequence[Chain]], dataset: Datase
         scores = {each: own for each, own in scores.items() if not _is_hopeless(costs[each][1] - leader)}
     if len(scores) == 1:
         return next(iter(scores))
-    ranked, safest = sorted(scores, key=lambda candidate: costs[candidate][0]), next(iter(candidates))
+    ranked, safest = sorted(scores, key=lambda candidate: costs[candidate][0]), candidates[0]
     if safest not in scores:
         return ranked[0]
     leads = {each: costs[safest][1] - costs[each][1] for each in ranked}

@@ -18,10 +18,9 @@ from spkbench.frontend import FrontEnd, resample
 from spkbench.frontend.fbank import BANDS, RATE, log_filter_banks
 from spkbench.pipeline.mfcc import LEAST_SPEECH_SECONDS
 from spkbench.runtime.fingerprint import fingerprint
-from spkbench.runtime.models import ModelFile, ModelFunction, find_model
+from spkbench.runtime.models import DEFAULT_MODEL, ModelFile, ModelFunction, find_model
 from spkbench.stage import Shape, Stage
 
-DEFAULT_MODEL = "Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx"
 _LONGEST = 60 * RATE  # samples that a network takes at once, since its memory grows with them
 
 

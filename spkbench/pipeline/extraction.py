@@ -130,6 +130,7 @@ class Extraction:
         self.outputs = [_Output(extractor, sound, fingerprint(extractor.key, sound.key)) for sound in sounds]
         self.key = fingerprint([output.key for output in self.outputs], signed)
         self.faults: dict[int, str] = {}  # never cached, as they may be passing
+        extractor.cache.reserve("frames", (output.key for output in self.outputs))  # they are read only later
         known = extractor.cache.load("summaries", self.key)
         self.lengths = known["lengths"] if known else np.zeros(len(sounds), int)  # (N,) 0 where there is no output
         self.digests = known["digests"] if known else np.zeros(len(sounds), "U47")

@@ -16,8 +16,8 @@ def corpus_digest(corpus: Corpus, vectors: Vectors | None, by: Sequence[str]) ->
     labels = table[
         ["segment", "speaker", "session", "sex", "role", *(name for name in by if name in corpus.conditions)]
     ]
-    if vectors is None:  # simulated sounds have no files; their settings make them
-        contents = [getattr(sound, "identity", "") for sound in corpus.sounds]
+    if vectors is None:  # simulated sounds have no files; their settings make them, and seed 0 goes without saying
+        contents = [getattr(sound, "identity", getattr(sound, "seed", 0) or "") for sound in corpus.sounds]
     else:
         contents = [hashlib.sha256(vectors.values[row].tobytes()).hexdigest() for row in table["row"]]
     models = [()] * len(table) if corpus.details is None else corpus.details["models"]

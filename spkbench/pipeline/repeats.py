@@ -1,84 +1,120 @@
 """Runs systems over seeds and folds, chooses within sweeps, and gathers each system's runs into one result."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spkbench.corpus import Corpus
+from spkbench.errors import blaming
 from spkbench.pipeline import System
 from spkbench.pipeline.calibration import pooled_trials
+from spkbench.pipeline.run import Runner
 from spkbench.pipeline.sweep import Sweep
 from spkbench.results import Result
 from spkbench.results.result import MARKS
+from spkbench.runtime.parallel import spans
 
 MOST_SEEDS = 100
 _CANDIDATES_AT_ONCE = 12  # whose development scores are in memory together
 _MEASURES = ["dimension", "eer_percent", "eer_low", "eer_high", "min_dcf"]
-
-# Scores systems on one split's development or evaluation trials, with every training seed raised by a number.
-Run = Callable[[Sequence[System], str, int], list[Result]]
+_UNLIKE = "The folds' raw scores differ in scale, so each fold's were calibrated on its own development trials."
 
 
-def run_all(
-    folds: Iterable[Run], sweeps: Sequence[Sweep], on: str, seeds: int
-) -> tuple[list[Result], pd.DataFrame | None]:
-    """A result for each sweep, and the candidates' development figures.
+@dataclass(frozen=True)
+class Repeats:
+    """A runner, for several seeds and for any folds of a cross-validation."""
 
-    Each fold chooses on its own development trials, and evaluates only its choice. If the development trials are all
-    that is asked for, every candidate has a result.
-    """
-    tables, choices, scored = [], [], []
-    for run in folds:
-        tables.append(table := pd.DataFrame(_development_rows(run, sweeps, seeds)))
-        best = set(table["candidate"][table.groupby("sweep")["eer_percent"].idxmin()]) if len(table) else set()
-        table["chosen"] = [each in best for each in table.get("candidate", ())]
-        rows = [(s, c) for s in sweeps for c in s.candidates if c in best or not s.settings or on == "development"]
-        choices.append(rows)
-        scored.append(over_seeds(run, [candidate for _, candidate in rows], on, seeds))
-    results = [
-        _named(pooled(own), chosen[0][0], [candidate for _, candidate in chosen])
-        for own, chosen in zip(zip(*scored, strict=True), zip(*choices, strict=True), strict=True)
-    ]
+    runner: Runner
+    seeds: int
+    folds: Sequence[Corpus]
+    named: dict[str, dict] = field(default_factory=lambda: defaultdict(dict))  # all that each named system stood for
+
+    def run(self, sweeps: Sequence[Sweep], on: str) -> tuple[list[Result], pd.DataFrame | None]:
+        """A result for each sweep, and the candidates' development figures.
+
+        Each fold chooses on its own development trials, and evaluates only its choice. If the development trials are
+        all that is asked for, every candidate has a result.
+        """
+        tables, choices, scored = [], [], []
+        for runner in self._runners():
+            tables.append(table := pd.DataFrame(self._development_rows(runner, sweeps)))
+            best = set(table["candidate"][table.groupby("sweep")["eer_percent"].idxmin()]) if len(table) else set()
+            table["chosen"] = [each in best for each in table.get("candidate", ())]
+            rows = [(s, c) for s in sweeps for c in s.candidates if c in best or not s.settings or on == "development"]
+            choices.append([candidate for _, candidate in rows])
+            scored.append(self._over_seeds(runner, choices[-1], on))
+        by_row = zip(rows, zip(*choices, strict=True), zip(*scored, strict=True), strict=True)
+        results = [_named(self._pooled(chosen, own), sweep, chosen) for (sweep, _), chosen, own in by_row]
+        return results, _sweep_table(tables, sweeps)
+
+    def _runners(self) -> Iterable[Runner]:
+        """One at a time, so that each fold's statistics are freed before the next."""
+        return map(self.runner.fork, self.folds) if self.folds else [self.runner]
+
+    def _over_seeds(self, runner: Runner, systems: Sequence[System], on: str) -> list[Result]:
+        """A result for each system. All are scored with one seed before the next, so that they share its UBM."""
+        results: list[Result] = []
+        for step in range(self.seeds):
+            seeded = runner.fork(step=step) if step else runner
+            scored = seeded.score(systems, on)
+            for name in (name for system in systems for name in system.named):
+                self.named[name][seeded.choice(name).notation] = None
+            pairs = zip(results, scored, strict=False)
+            results = [replace(_described([a, b]), repeats=(*a.repeats, b.scores)) for a, b in pairs] or scored
+        return results
+
+    def _development_rows(self, runner: Runner, sweeps: Sequence[Sweep]) -> Iterator[dict[str, Any]]:
+        swept = [(sweep, candidate) for sweep in sweeps if sweep.settings for candidate in sweep.candidates]
+        for span in spans(len(swept), _CANDIDATES_AT_ONCE):
+            results = self._over_seeds(runner, [candidate for _, candidate in swept[span]], "development")
+            yield from (_row(sweep, candidate, results.pop(0)) for sweep, candidate in swept[span])
+
+    def _pooled(self, systems: Sequence[System], folds: Sequence[Result]) -> Result:
+        """Each fold's system and result, as one result. They will share a threshold, so they must share a scale."""
+        if len(folds) == 1:
+            return folds[0]
+        is_alike = len(set(systems)) == len({fold.dimension for fold in folds}) == 1
+        if not is_alike and not all(fold.calibrated for fold in folds):
+            with blaming("The folds' raw scores differ in scale and cannot be pooled without calibration"):
+                folds = [
+                    self._over_seeds(runner, [System(system, "calibrate", name=system.name)], "evaluation")[0]
+                    for runner, system in zip(self._runners(), systems, strict=True)
+                ]
+            folds[0] = replace(folds[0], notes=(_UNLIKE, *folds[0].notes))
+        scores, *repeats = map(np.concatenate, zip(*(fold.seed_scores for fold in folds), strict=True))
+        trials = pooled_trials([fold.trials for fold in folds])
+        return replace(_described(folds), scores=scores, repeats=tuple(repeats), trials=trials)
+
+
+def _row(sweep: Sweep, candidate: System, result: Result) -> dict[str, Any]:
+    figures = result.dimension or np.nan, *np.multiply(100, [result.eer, *result.eer_interval]), result.min_dcf
+    return {
+        "sweep": sweep.name,
+        "candidate": candidate,
+        "system": candidate.name,
+        **sweep.candidates[candidate],
+        **dict(zip(_MEASURES, figures, strict=True), marks=", ".join(result.marks)),
+        "setting": sweep.plotted,
+        "value": sweep.candidates[candidate][sweep.plotted],
+        "curve": sweep.name_of(candidate, sweep.plotted),
+    }
+
+
+def _sweep_table(tables: Sequence[pd.DataFrame], sweeps: Sequence[Sweep]) -> pd.DataFrame | None:
+    """The means over the folds, and how many of them chose each candidate."""
     if tables[0].empty:
-        return results, None
+        return None
     means = {name: np.mean([table[name] for table in tables], axis=0) for name in _MEASURES}
     table = tables[0].assign(**means, chosen=np.sum([table["chosen"] for table in tables], axis=0))
     settings = dict.fromkeys(name for sweep in sweeps for name in sweep.settings)
-    return results, table[["sweep", "system", *settings, *_MEASURES, "chosen", "marks", "setting", "value", "curve"]]
+    return table[["sweep", "system", *settings, *_MEASURES, "chosen", "marks", "setting", "value", "curve"]]
 
 
-def over_seeds(run: Run, systems: Sequence[System], on: str, seeds: int) -> list[Result]:
-    """A result for each system. All are scored with one seed before the next, so that they share its UBM."""
-    results = run(systems, on, 0)
-    for step in range(1, seeds):
-        pairs = zip(results, run(systems, on, step), strict=True)
-        results = [replace(_described([old, new]), repeats=(*old.repeats, new.scores)) for old, new in pairs]
-    return results
-
-
-def _development_rows(run: Run, sweeps: Sequence[Sweep], seeds: int) -> Iterator[dict[str, Any]]:
-    swept = [(sweep, candidate) for sweep in sweeps if sweep.settings for candidate in sweep.candidates]
-    for start in range(0, len(swept), _CANDIDATES_AT_ONCE):
-        some = swept[start : start + _CANDIDATES_AT_ONCE]
-        results = over_seeds(run, [candidate for _, candidate in some], "development", seeds)
-        for sweep, candidate in some:
-            result, point = results.pop(0), sweep.candidates[candidate]
-            figures = result.dimension or np.nan, *np.multiply(100, [result.eer, *result.eer_interval]), result.min_dcf
-            yield {
-                "sweep": sweep.name,
-                "candidate": candidate,
-                "system": candidate.name,
-                **point,
-                **dict(zip(_MEASURES, figures, strict=True), marks=", ".join(result.marks)),
-                "setting": sweep.plotted,
-                "value": point[sweep.plotted],
-                "curve": sweep.name_of(candidate, sweep.plotted),
-            }
-
-
-def _named(result: Result, sweep: Sweep, chosen: list[System]) -> Result:
+def _named(result: Result, sweep: Sweep, chosen: Sequence[System]) -> Result:
     """`chosen` has each fold's choice."""
     alike = len(set(chosen)) == 1
     result = replace(result, system=sweep.name_of(chosen[0]) if alike else sweep.name)
@@ -87,15 +123,6 @@ def _named(result: Result, sweep: Sweep, chosen: list[System]) -> Result:
     what = chosen[0].name if alike else "; ".join(f"{each.name} in fold {n}" for n, each in enumerate(chosen, 1))
     note = f"Of the {len(sweep.candidates)} systems of {sweep.notation}, the development trials chose {what}."
     return replace(result, notes=(note, *result.notes))
-
-
-def pooled(folds: Sequence[Result]) -> Result:
-    """One system's results on several folds as one."""
-    if len(folds) == 1:
-        return folds[0]
-    scores, *repeats = map(np.concatenate, zip(*(fold.seed_scores for fold in folds), strict=True))
-    trials = pooled_trials([fold.trials for fold in folds])
-    return replace(_described(folds), scores=scores, repeats=tuple(repeats), trials=trials)
 
 
 def _described(runs: Sequence[Result]) -> Result:

@@ -9,6 +9,7 @@ Whatever cannot be inspected gets a new key each time, so nothing made with it i
 import copyreg
 import dis
 import hashlib
+import importlib.metadata
 import importlib.util
 import site
 import sys
@@ -53,6 +54,21 @@ def _is_library(module_name: str | None) -> bool:
     if package in sys.stdlib_module_names:
         return True
     return (getattr(sys.modules.get(package), "__file__", None) or "").startswith(_LIBRARY_FOLDERS)
+
+
+def _version(package: str) -> object:
+    """That which a library states, or else that with which it was installed."""
+    if package == "spkbench" or package in sys.stdlib_module_names or package not in sys.modules:
+        return ""
+    return vars(sys.modules[package]).get("__version__") or _installed_versions(package)
+
+
+@cache
+def _installed_versions(package: str) -> list[str]:
+    return [importlib.metadata.version(name) for name in sorted(_distributions().get(package, ()))]
+
+
+_distributions = cache(importlib.metadata.packages_distributions)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -110,8 +126,7 @@ class _Digest:
             del self._open[id(value)]
 
     def _add_library_name(self, module_name: str, name: str) -> None:
-        package = sys.modules.get(module_name.partition(".")[0])
-        self._write(module_name, name, vars(package).get("__version__") if package and _is_library(module_name) else "")
+        self._write(module_name, name, _version(module_name.partition(".")[0]))
 
     def _add_object(self, value: Any) -> None:
         kind = type(value)
@@ -226,9 +241,10 @@ def _globals_used(function: FunctionType, codes: list[CodeType]) -> dict[str, An
             continue
         with suppress(ImportError):  # the function itself will fail, or does without
             name = importlib.util.resolve_name("." * level + name, function.__globals__.get("__package__"))
-            if not _is_installed(name.partition(".")[0]):
-                # Importing the members too loads those that are modules.
-                named[f"import {name}"] = importlib.__import__(name, fromlist=members or ())
+            # Of a library only the version counts. Elsewhere, importing the members too loads those that are modules.
+            package = importlib.import_module(name.partition(".")[0])
+            is_library = _is_library(package.__name__)
+            named[f"import {name}"] = package if is_library else importlib.__import__(name, fromlist=members or ())
     return named
 
 
@@ -239,11 +255,3 @@ def _names_used(code: CodeType) -> list[tuple[str, Any, int | None]]:
     loads = [(step.argval, None, None) for step in steps if step.opname in _GLOBAL_LOADS]
     imports = [n for n, step in enumerate(steps) if step.opname == "IMPORT_NAME"]
     return [*loads, *((steps[n].argval, steps[n - 1].argval, steps[n - 2].argval) for n in imports)]
-
-
-def _is_installed(package: str) -> bool:
-    """Whether a package is a library, found without importing it."""
-    if package in sys.modules or package in sys.stdlib_module_names:
-        return _is_library(package)
-    spec = importlib.util.find_spec(package)
-    return spec is None or (spec.origin or "").startswith(_LIBRARY_FOLDERS)

@@ -1,7 +1,6 @@
 """Refuses work that cannot fit the memory or the disk, before it starts."""
 
 import math
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from spkbench.errors import InputError
+from spkbench.errors import InputError, gigabytes_setting
 from spkbench.runtime.cache import Cache, readable_size
 
 _INTERPRETER = 250e6  # bytes of Python and the libraries
@@ -17,12 +16,7 @@ _INTERPRETER = 250e6  # bytes of Python and the libraries
 
 def memory_limit(root: Path = Path("/")) -> float:
     """Bytes: SPKBENCH_MEMORY_GB, or else the machine's memory or the limit of a container or batch job if lower."""
-    if not (given := os.environ.get("SPKBENCH_MEMORY_GB")):
-        return min([psutil.virtual_memory().total, *_cgroup_limits(root)])
-    with suppress(ValueError):
-        if float(given) > 0:
-            return float(given) * 1e9
-    raise InputError(f"SPKBENCH_MEMORY_GB is {given!r}; it must be a number of gigabytes above 0, such as 16.")
+    return gigabytes_setting("SPKBENCH_MEMORY_GB") or min([psutil.virtual_memory().total, *_cgroup_limits(root)])
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:

@@ -17,8 +17,14 @@ from typing import Any
 import numpy as np
 
 from spkbench.errors import InputError
+from spkbench.runtime.cache import Cache
+from spkbench.runtime.fingerprint import fingerprint
 
-_HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*(?<!\.onnx))(?:/(?P<file>.+\.onnx))?", re.IGNORECASE)
+DEFAULT_MODEL = "Wespeaker/wespeaker-voxceleb-resnet34-LM/voxceleb_resnet34_LM.onnx"
+_HUB_NAME = re.compile(
+    r"(?P<repository>\w[\w.-]*/\w[\w.-]*(?<!\.onnx))(?:@(?P<revision>\w[\w.-]*|refs/pr/\d+))?(?:/(?P<file>.+\.onnx))?",
+    re.IGNORECASE,
+)
 # A tensor that is kept in another file names it under this key. The byte before it ends its length, however written.
 _EXTERNAL_DATA = re.compile(rb"location(?<=[\x00\x08]location)")
 _MOST_BYTES = 2**31  # of a protocol buffer
@@ -72,18 +78,23 @@ class ModelFile:
 
 
 def find_model(name: str) -> ModelFile:
-    """From a file, a folder with one ONNX file, or OWNER/REPOSITORY[/FILE.onnx] on Hugging Face."""
+    """From a file, a folder with one ONNX file, or OWNER/REPOSITORY[@REVISION][/FILE.onnx] on Hugging Face."""
     _onnxruntime()  # before any download
     path, on_hub = Path(os.path.expanduser(name)), _HUB_NAME.fullmatch(name)  # noqa: PTH111  (Path's may raise)
     try:
-        if path.is_dir():
+        # A mistyped path into a folder that is here is not sent to the hub.
+        is_path = (
+            path.exists() or not on_hub or (on_hub["file"] and not on_hub["revision"] and path.parents[-2].is_dir())
+        )
+        if on_hub and (name == DEFAULT_MODEL or not is_path):
+            path = _fetch(name, **on_hub.groupdict())
+        elif path.is_dir():
             path /= _only_model(name, [each.name for each in path.iterdir()])
-        elif on_hub and not Path(path.parts[0]).is_dir():
-            path = _fetch(name, on_hub["repository"], on_hub["file"])
         return _read(path)
     except OSError as error:
         raise InputError(
-            f"Cannot read the model {name}: {error.strerror}. Give an ONNX file, or OWNER/REPOSITORY on Hugging Face."
+            f"Cannot read the model {name}: {error.strerror}. Give an ONNX file, or a model on Hugging Face, "
+            "as in OWNER/REPOSITORY@main/FILE.onnx."
         ) from error
 
 
@@ -96,25 +107,28 @@ def _only_model(place: str, files: Sequence[str]) -> str:
     return models[0]
 
 
-def _fetch(name: str, repository: str, file: str | None) -> Path:
+def _fetch(name: str, repository: str, revision: str | None, file: str | None) -> Path:
     """The copy in Hugging Face's own cache. The network is used only if there is none."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # or it calls the hub even for a file that it holds
     import huggingface_hub as hub
 
-    with suppress(OSError, ValueError):
-        if file:
-            return Path(hub.hf_hub_download(repository, file, local_files_only=True))
-        folder = Path(hub.snapshot_download(repository, allow_patterns="*.onnx", local_files_only=True))
-        return folder / _only_model(name, [each.relative_to(folder).as_posix() for each in folder.rglob("*")])
+    def only_file() -> dict[str, str]:
+        return {"name": _only_model(name, hub.list_repo_files(repository, revision=revision))}
+
     try:
-        return Path(hub.hf_hub_download(repository, file or _only_model(name, hub.list_repo_files(repository))))
+        # The hub's cache holds only the files that were asked for, so it cannot tell whether there are others.
+        file = file or str(Cache().get("listings", fingerprint(hub.constants.ENDPOINT, name), only_file)["name"])
+        with suppress(OSError, ValueError):
+            return Path(hub.hf_hub_download(repository, file, revision=revision, local_files_only=True))
+        return Path(hub.hf_hub_download(repository, file, revision=revision))
     except InputError:
         raise
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(
             f"{name} is no file here, and could not be fetched from Hugging Face ({cause}). Check the name and the "
-            f"network; or download the model elsewhere, and {_GIVE_A_FILE}."
+            f"network; name the file too, if it was fetched before; or download the model elsewhere, and "
+            f"{_GIVE_A_FILE}."
         ) from error
 
 
@@ -157,7 +171,11 @@ def _onnxruntime() -> Any:
 def _session(model: ModelFile) -> Any:
     runtime, content = _onnxruntime(), model.content.tobytes()
     if _EXTERNAL_DATA.search(content):
-        raise InputError(f"{model.name} takes weights from other files, which is not allowed. Export it as one file.")
+        raise InputError(
+            f"{model.name} takes weights from other files, such as {model.name}.data, which is not allowed. Export it "
+            "as one file, with torch.onnx.export(..., external_data=False); or join files that you trust, with "
+            'onnx.save(onnx.load("model.onnx"), "joined.onnx").'
+        )
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # it would keep a plan for every length of segment

@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,9 @@ import yaml
 from click.testing import CliRunner
 from sklearn.decomposition import PCA
 
-from spkbench import Comparison, InputError, Study, rerun
+from spkbench import Comparison, InputError, Study, load_corpus, rerun
 from spkbench.cli import main
+from spkbench.corpus import simulated
 from spkbench.pipeline.catalogue import STAGES, references
 from spkbench.results.paper import bibtex
 
@@ -90,12 +92,27 @@ def test_changed_audio_is_seen_and_a_folder_without_a_checksum_says_so(voice_fil
     assert "no checksum" in checked and "scores differ" in outcome
 
 
-def test_a_folder_keeps_the_split_that_an_earlier_version_dealt(moody, tmp_path):
+def test_a_folder_without_a_checksum_is_refused_if_its_trials_are_others(moody, tmp_path):
     first = Study(**moody, seed=1).compare("lda:4+cosine")
     settings = {name: value for name, value in first.settings.items() if name != "corpus_digest"} | {"seed": 0}
     Comparison(first.results, settings).save(tmp_path / "first")
-    rerun(tmp_path / "first").save(tmp_path / "second")
-    assert np.array_equal(rerun(tmp_path / "second")[0].scores, first[0].scores)
+    with pytest.raises(InputError, match="dealt the speakers otherwise"):
+        rerun(tmp_path / "first")
+
+
+def test_every_seed_is_saved_and_runs_again(moody, tmp_path, monkeypatch):
+    small = partial(simulated.simulate, background_speakers=4, evaluation_speakers=4)
+    monkeypatch.setattr(simulated, "simulate", small)
+    plain, third = (load_corpus("simulated", seed=seed, segment_seconds=3) for seed in (0, 3))
+    studies = [Study(plain, components=2), Study(third, components=2), Study(third, components=2, seed=1)]
+    studies += [studies[0].reseeded(1), studies[2].reseeded(1).reseeded(1), Study(**moody, seed=2).reseeded(1)]
+    comparisons = [study.compare("random:2,seed=5+cosine") for study in studies]
+    assert len({each[0].scores.tobytes() for each in comparisons}) == len(studies)
+    assert [each.settings["seed"] for each in comparisons] == [0, 3, 3, 0, 3, 2]
+    assert comparisons[0].settings["corpus_digest"] != comparisons[1].settings["corpus_digest"]
+    for number, comparison in enumerate(comparisons):
+        again = rerun(comparison.save(tmp_path / str(number)))
+        assert np.array_equal(again[0].scores, comparison[0].scores) and again.settings == comparison.settings
 
 
 def test_what_cannot_run_again_is_said(study, tmp_path):

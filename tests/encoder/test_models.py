@@ -20,8 +20,8 @@ from spkbench import Encoder, InputError, Study
 from spkbench.corpus import open_sound, read_samples
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.fbank import log_filter_banks
-from spkbench.pipeline.encoder import DEFAULT_MODEL
 from spkbench.pipeline.extraction import Samples
+from spkbench.runtime.models import DEFAULT_MODEL, find_model
 
 pytestmark = pytest.mark.onnx
 
@@ -115,7 +115,7 @@ def test_files_that_are_no_model_are_refused(write_model, model, tmp_path, monke
 def test_a_model_cannot_read_or_write_other_files(write_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "weights.bin").write_bytes(write_model.projection(0).tobytes())
-    with pytest.raises(InputError, match="from other files"):
+    with pytest.raises(InputError, match=r"from other files.*external_data=False"):
         Encoder(write_model(tmp_path / "reads.onnx", weights_in="weights.bin")).prepared(FrontEnd())
     monkeypatch.setenv("ORT_LOAD_CONFIG_FROM_MODEL", "1")
     config = json.dumps({"session_options": {"enable_profiling": 1}})
@@ -213,3 +213,45 @@ def test_a_model_is_fetched_once_and_then_works_offline(model, tmp_path):
         server.shutdown()
     assert first[:2] == again == [hashlib.sha256(model.read_bytes()).hexdigest()] * 2 and not server.requests
     assert "could not be fetched" in first[2] and "encoder:path/to/model.onnx" in first[2]
+
+
+@pytest.fixture
+def hub(write_model, tmp_path, monkeypatch):
+    """In place of the client, a repository with two models at the revision v2, and one at any other."""
+    import huggingface_hub
+
+    def files(repository, revision=None):
+        return ["README.md", "a.onnx", *(["b.onnx"] if revision == "v2" else [])]
+
+    def download(repository, file, revision=None, local_files_only=False):
+        path = tmp_path / "hub" / f"{repository}@{revision}" / file
+        if local_files_only and not path.exists():
+            raise FileNotFoundError(file)
+        return write_model(path, seed=len(revision or ""))
+
+    monkeypatch.setattr(huggingface_hub, "list_repo_files", files)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setenv("SPKBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "hub"
+
+
+def test_one_cached_file_of_several_is_not_taken_for_the_only_one(hub):
+    assert find_model("owner/models@v2/b.onnx").name == "b.onnx"
+    with pytest.raises(InputError, match=r"holds a.onnx, b.onnx. Name one, as in owner/models@v2/a.onnx"):
+        find_model("owner/models@v2")
+
+
+def test_a_revision_can_be_named(hub):
+    names = ("owner/models", "owner/models@v1", "owner/models@refs/pr/3/a.onnx")
+    assert len({find_model(name).digest for name in names}) == 3
+    assert {path.name for path in (hub / "owner").iterdir()} == {"models@None", "models@v1", "models@refs"}
+    (chain,) = Study().chains("encoder:owner/models@v1+cosine")
+    assert list(chain.models) == [find_model(names[1]).digest]
+
+
+def test_a_folder_with_the_owners_name_hides_no_model_on_the_hub(hub, write_model, tmp_path):
+    own = write_model(tmp_path / DEFAULT_MODEL, seed=9)
+    for name in (DEFAULT_MODEL, "Wespeaker/another"):
+        assert find_model(name).content.tobytes() != own.read_bytes()
+    assert find_model(f"./{DEFAULT_MODEL}").content.tobytes() == own.read_bytes()

@@ -80,7 +80,7 @@ def test_memory_is_refused_before_any_audio_is_read(corpus, tmp_path, monkeypatc
         Study(corpus, components=128, cache=tmp_path).compare("pca:4+cosine", "random:3000,whole+svm")
     with pytest.raises(InputError, match="statistics of 540 segments under 2,048 components"):
         _ = Study(corpus, components=2048, cache=tmp_path).statistics
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.rglob("*.npz"))
 
 
 def test_calibration_counts_towards_the_memory(tmp_path, monkeypatch):
@@ -99,7 +99,7 @@ def test_disk_is_asked_only_for_what_is_not_cached(corpus, study, tmp_path, monk
     monkeypatch.setattr(limits, "free_space", lambda cache: 1e6)
     with pytest.raises(InputError, match=r"0\.3 hours of audio would need about .* 1\.0 MB free") as refusal:
         Study(corpus, components=64, cache=tmp_path).score("svm")
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.rglob("*.npz"))
     used = study.cache.usage()["frames"][1]
     assert 0.5 * used < 1e6 * float(re.search(r"about ([\d.]+) MB", str(refusal.value))[1]) < used
     assert len(study.variant().statistics) == len(corpus.segments)

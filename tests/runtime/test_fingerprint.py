@@ -17,7 +17,7 @@ import scipy.special
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import FunctionTransformer
 
-from spkbench.runtime.fingerprint import fingerprint
+from spkbench.runtime.fingerprint import _installed_versions, fingerprint
 
 
 class Scaled:
@@ -133,6 +133,28 @@ def test_a_module_that_a_function_imports_counts(tmp_path, monkeypatch):
     assert fingerprint(function) == before
     sys.modules["mine.weights"].W = 2
     assert fingerprint(function) != before
+
+
+@pytest.mark.parametrize(
+    "statement", ["from scipy import signal", "import scipy.signal", "from scipy.signal import welch"]
+)
+def test_a_library_that_a_function_imports_counts_by_its_version(statement, monkeypatch):
+    function = in_notebook(f"def f():\n    {statement}")
+    before = fingerprint(function)
+    function()
+    assert fingerprint(function) == before
+    monkeypatch.setattr(scipy, "__version__", "99.0")
+    assert fingerprint(function) != before
+
+
+def test_a_library_that_states_no_version_counts_by_the_one_installed(monkeypatch):
+    function, keys = in_notebook("def f():\n    import soxr"), set()
+    monkeypatch.delattr("soxr.__version__")
+    for version in ("1.0", "1.1"):
+        monkeypatch.setattr("importlib.metadata.version", lambda name, version=version: {"soxr": version}[name])
+        _installed_versions.cache_clear()
+        keys.add(fingerprint(function))
+    assert len(keys) == 2
 
 
 def test_annotations_do_not_count():

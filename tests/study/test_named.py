@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from spkbench import InputError, Study, TrainedSystem
-from spkbench import study as study_module
 from spkbench.corpus.simulated import simulate
-from spkbench.pipeline import Experiment, choice
+from spkbench.pipeline import Experiment, choice, run
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings
 
 WEAK = SystemSettings(8, ("cepstra=13",), "", "random:1,whole", "cosine", "")
@@ -116,11 +115,11 @@ def test_each_fold_chooses_on_its_own_background(voices, offer, monkeypatch):
     study, backgrounds = Study(voices), []
     assert study.choice("best") == GOOD
 
-    def in_turn(candidates, dataset):
+    def in_turn(candidates, score, dataset):
         backgrounds.append(set(dataset.corpus.rows("background")))
         return list(candidates)[len(backgrounds) - 1]
 
-    monkeypatch.setattr(study_module, "choose", in_turn)
+    monkeypatch.setattr(run, "choose", in_turn)
     comparison = study.compare("best", cross_validate=2)
     assert len(backgrounds) == 2 and not backgrounds[0] & backgrounds[1]
     assert comparison.settings["named_systems"] == {"best": f"{WEAK.notation} or {GOOD.notation}"}

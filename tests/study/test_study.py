@@ -159,13 +159,13 @@ def test_long_steps_report_progress_and_a_stopped_run_resumes(voices, tmp_path):
 
     with reporting(stop_half_way), pytest.raises(KeyboardInterrupt):
         Study(voices, components=16, cache=tmp_path).score("svm")
-    kept = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")}
+    kept = {path: path.stat().st_ino for path in tmp_path.rglob("*.npz")}
     assert 0 < len(kept) < len(voices.sounds)
     labels = set()
     with reporting(lambda label, done, total: labels.add(label)):
         resumed = Study(voices, components=16, cache=tmp_path).score("pca:4+svm")
     assert {"Audio to frames", "Training the UBM", "Frames to statistics", "PCA"} <= labels
-    assert all(path.stat().st_mtime_ns == written for path, written in kept.items())
+    assert all(path.stat().st_ino == written for path, written in kept.items())
     np.testing.assert_allclose(resumed.scores, Study(voices, components=16).score("pca:4+svm").scores, atol=1e-5)
 
 
