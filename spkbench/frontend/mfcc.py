@@ -20,6 +20,16 @@ def _mel(hertz: np.ndarray | float) -> np.ndarray:
     return 1127.0 * np.log1p(np.asarray(hertz) / 700.0)
 
 
+def whole_windows(blocks: Iterable[np.ndarray], window: int, step: int) -> Iterator[np.ndarray]:
+    """Runs of samples that start on a frame and overlap so that no frame is lost, wherever the blocks were cut."""
+    pending = np.empty(0, np.float32)
+    for block in blocks:
+        pending = np.concatenate([pending, block], dtype=np.float32)
+        if len(pending) >= window:
+            yield pending
+            pending = pending[((len(pending) - window) // step + 1) * step :]
+
+
 @dataclass(frozen=True)
 class MelCepstrum:
     """Columns are c1, c2, ... and then c0, or with `energy` the log energy of the raw frame."""
@@ -49,7 +59,7 @@ class MelCepstrum:
         """Cepstra (T, cepstra) and each frame's level within the band in dB (T,), from blocks of samples in ±1."""
         cepstra, levels = [np.empty((0, self.cepstra), np.float32)], [np.empty(0, np.float32)]
         plan, cosine_transform = _tables(self)
-        for samples in self._whole_windows(blocks):
+        for samples in whole_windows(blocks, self.window, self.step):
             bands = np.maximum(band_energies(samples, plan), 1)
             np.log(bands, out=bands)
             cepstra.append(bands[:-1].T @ cosine_transform)
@@ -59,15 +69,6 @@ class MelCepstrum:
                 cepstra[-1][:, -1] = np.log(np.maximum(np.einsum("ts,ts->t", raw, raw) * _INT16_SCALE**2, 1))
         full_scale = float(np.log(np.square(plan.taper, dtype=np.float64).sum() * self.fft_size / 2))
         return np.concatenate(cepstra), (np.concatenate(levels) - full_scale) * float(10 / np.log(10))
-
-    def _whole_windows(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Runs of samples that start on a frame and overlap so that no frame is lost, wherever the blocks were cut."""
-        pending = np.empty(0, np.float32)
-        for block in blocks:
-            pending = np.concatenate([pending, block], dtype=np.float32)
-            if len(pending) >= self.window:
-                yield pending
-                pending = pending[((len(pending) - self.window) // self.step + 1) * self.step :]
 
     def filter_bank(self) -> np.ndarray:
         """(filters + 1, bins): the mel triangles, then a row that sums the band without its pre-emphasis."""
