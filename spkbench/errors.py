@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from typing import Any
 
 _CORPUS_FLAG = re.compile(
-    r" --((?:background-)?(?:pattern|labels)|background|speakers|turns|segment-seconds|join-by|trials|enrolment|channel"
+    r" --((?:background-)?(?:pattern|labels|turns)|background|speakers|segment-seconds|join-by|trials|enrolment|channel"
     r"|telephone|components)\b"
 )
 

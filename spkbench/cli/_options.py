@@ -25,13 +25,20 @@ by = click.option(
 names = click.option("--name", "names", multiple=True, metavar="TEXT", help="A short name; one a system, in order.")
 pdf = click.option("--pdf", is_flag=True, help="Also save the figures as PDFs at column width. Needs Chrome.")
 workers = click.option("--workers", type=int, metavar="N", help="Threads to use. [default: all cores]")
-_SPEAKERS = click.option("--speakers", metavar="FILE", help="A table of the speakers, with their sex and the like.")
 channel = click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1.")
+turns = click.option(
+    "--turns",
+    metavar="FILE_OR_FOLDER",
+    help="Who speaks when in a conversation: RTTM, TextGrids, Audacity's labels, ELAN's tables or ranges of time.",
+)
+speaker_label = click.option("--speaker", "speaker_label", metavar="NAME", help="The person in --turns to use.")
+_SPEAKERS = click.option("--speakers", metavar="FILE", help="A table of the speakers, with their sex and the like.")
 _CORPUS = (
     click.option(
         "--pattern", metavar="TEXT", help="Take labels from file names or paths, as in '{speaker}_{sentence}_*'."
     ),
     _SPEAKERS,
+    turns,
     click.option(
         "--segment-seconds",
         type=float,
@@ -50,6 +57,7 @@ _CORPUS = (
     click.option(
         "--background-pattern", metavar="TEXT", help="A pattern for --background. [default: --pattern, if it fits]"
     ),
+    click.option("--background-turns", metavar="FILE_OR_FOLDER", help="The turns of --background."),
     click.option(
         "--labels", metavar="FILE", help="The speakers of imported vectors: a table, utt2spk or Kaldi folder."
     ),
@@ -67,9 +75,11 @@ _CORPUS = (
 
 
 def corpus_options(command: Command) -> Command:
-    """Adds the options above to a command's keywords. It may declare its own --speakers or --channel beforehand."""
+    """Adds the options above to a command's keywords. It may declare --speakers, --channel or --turns itself."""
     names = {parameter.name for parameter in getattr(command, "__click_params__", ())}
-    own = [option for name, option in (("speakers", _SPEAKERS), ("channel", channel)) if name in names]
+    own = [
+        option for name, option in (("speakers", _SPEAKERS), ("channel", channel), ("turns", turns)) if name in names
+    ]
     for option in reversed(_CORPUS):
         command = command if option in own else option(command)
     return command

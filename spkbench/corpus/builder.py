@@ -160,7 +160,7 @@ class CorpusBuilder:
         self.main.reading += describe_mixing(segments)
         by_piece = {entry.pieces[0]: entry for entry in free}
         for segment in segments:
-            if segment.pieces[0] in by_piece:
+            if all(piece in by_piece for piece in segment.pieces):
                 self._joined[segment] = tuple(by_piece[piece] for piece in segment.pieces), seconds
         if self.settings.get("segment_seconds"):
             if len(free) < len(entries):
@@ -194,7 +194,9 @@ class CorpusBuilder:
             "parts": [parts for parts, _ in joined],
             "joined_to": [seconds for _, seconds in joined],
         }
-        sounds = (UnusableSound(entry.fault) if entry.fault else Recording(entry.pieces) for entry in entries)
+        sounds = (
+            UnusableSound(entry.fault) if entry.fault else Recording(entry.pieces, entry.turns) for entry in entries
+        )
         corpus = Corpus(
             self.name,
             segments,

@@ -1,10 +1,14 @@
 """What every layout is read into, and how its problems are told."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spkbench.corpus.audio.recording import Piece
+from spkbench.corpus.audio.decoding import Undecodable
+from spkbench.corpus.audio.probing import AudioFile
+from spkbench.corpus.audio.recording import Piece, Turns, parse_channel, take_pieces
+from spkbench.errors import InputError
 
 EVALUATED = ("enrol", "test", "evaluation")
 CUT = "cut "  # starts the origin of vectors whose stretches of a file overlap
@@ -26,6 +30,7 @@ class Entry:
     side: int | None = None  # the side of a call, which may have been saved as a file of its own
     start: float | None = None
     end: float | None = None
+    turns: Turns | None = None  # the speaker's share of a conversation
     models: tuple[str, ...] = ()  # those that it enrols
     aliases: tuple[str, ...] = ()  # what else a trial list may call it
     pieces: tuple[Piece, ...] = ()
@@ -50,8 +55,25 @@ class RecordingList:
     reading: list[str] = field(default_factory=list)
     unused: list[tuple[str, str, str]] = field(default_factory=list)  # a folder's other files: path, name and kind
     folders: list[Path] = field(default_factory=list)  # where a list's relative paths may start
+    speaker_table: Path | None = None  # one that lies in a folder
     naming: str = ""  # two listings that agree in this give one person the same name
     standard: bool = False  # LibriSpeech: roles and segment length come from the standard protocol
+
+
+def attach_audio(entries: Iterable[Entry], files: Mapping[str, AudioFile], channel: str | int | None) -> None:
+    """Gives each entry its pieces, or its fault. `channel` serves files of several channels whose entries name none."""
+    usual = parse_channel(channel)
+    for entry in (entry for entry in entries if not entry.fault):
+        file, wanted = files[entry.path], entry.channel
+        if wanted is None and file.channels > 1:
+            wanted = usual if entry.side is None else entry.side
+        try:
+            stretches = entry.turns.used if entry.turns else [(entry.start or 0, entry.end)]
+            entry.pieces = take_pieces(entry.path, file, wanted, stretches)
+        except Undecodable as error:
+            entry.fault = str(error)
+            if file.fault and Path(entry.path).name not in entry.name:
+                entry.fault = f"is in {entry.path}, which {error}"
 
 
 def sharing_origins(entries: Iterable[Entry]) -> list[tuple[int, int]]:
@@ -74,6 +96,15 @@ def counted(count: int, noun: str) -> str:
 def side_of(role: str) -> str:
     """The three parts of a corpus that must share no speaker."""
     return "evaluation" if role in EVALUATED else role
+
+
+@contextmanager
+def noting(faults: list[str], place: str) -> Iterator[None]:
+    """An `InputError` in the block joins `faults`, so that all of a file's mistakes can be told at once."""
+    try:
+        yield
+    except InputError as error:
+        faults.append(f"{place}: {str(error).rstrip('.')}")
 
 
 def line_problems(path: object, faults: list[str]) -> list[str]:

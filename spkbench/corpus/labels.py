@@ -13,9 +13,10 @@ from spkbench.corpus.entries import CUT, Entry, RecordingList, counted, examples
 from spkbench.corpus.layouts.cells import set_labels
 from spkbench.corpus.layouts.kaldi import read_kaldi
 from spkbench.corpus.layouts.manifest import read_manifest
+from spkbench.corpus.layouts.times import time_heading
 from spkbench.corpus.load import absolute
 from spkbench.corpus.protocol.names import NameIndex, name_parts
-from spkbench.corpus.tables.vocabulary import NUMBER, PATH_HEADINGS, TIME_HEADING, column_key
+from spkbench.corpus.tables.vocabulary import NUMBER, PATH_HEADINGS, column_key
 from spkbench.errors import InputError
 
 _FILE_HEADINGS = (*PATH_HEADINGS, "recording", "recordingid", "reco", "recoid", "fileid")
@@ -100,8 +101,8 @@ def _place(entry: Entry) -> tuple[Hashable, float, float] | None:
     columns = {column_key(name): text for name, text in entry.conditions.items()}
     times = {"start": entry.start, "end": entry.end}
     for key, text in columns.items():
-        if (match := TIME_HEADING.fullmatch(key)) and NUMBER.fullmatch(text):
-            times[next(filter(match.group, ("start", "end", "duration", "offset")))] = float(text.replace(",", "."))
+        if (meaning := time_heading(key)) and NUMBER.fullmatch(text):
+            times[meaning[0]] = float(text.replace(",", "."))
     start = times["start"] or times.get("offset") or 0
     end = times["end"] or start + (times.get("duration") or math.inf)
     file = entry.path

@@ -4,17 +4,15 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from spkbench.corpus.audio.case import CONDITION_OPTIONS, CaseCondition
-from spkbench.corpus.audio.decoding import Undecodable
 from spkbench.corpus.audio.probing import probe_files
-from spkbench.corpus.audio.recording import parse_channel, take_piece
+from spkbench.corpus.audio.recording import parse_channel
 from spkbench.corpus.builder import CorpusBuilder, CorpusReport
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.entries import Entry, RecordingList, counted, examples
+from spkbench.corpus.entries import Entry, RecordingList, attach_audio, counted, examples
 from spkbench.corpus.layouts.cells import label_name
 from spkbench.corpus.layouts.folders import AUDIO_SUFFIXES, UnknownSpeakersError, read_folder, readable
 from spkbench.corpus.layouts.kaldi import read_kaldi
@@ -22,6 +20,7 @@ from spkbench.corpus.layouts.manifest import read_manifest
 from spkbench.corpus.layouts.patterns import PathPattern
 from spkbench.corpus.layouts.speakers import label_speakers
 from spkbench.corpus.protocol.segmenting import STANDARD_SECONDS
+from spkbench.corpus.turns import split_by_turns
 from spkbench.errors import InputError, check_integer, check_number
 from spkbench.runtime.cache import Cache
 
@@ -36,12 +35,14 @@ def load_corpus(
     *,
     pattern: str | None = None,
     speakers: str | Path | None = None,
+    turns: str | Path | None = None,
     segment_seconds: float | None = None,
     join_by: str | None = None,
     trials: str | Path | None = None,
     enrolment: str | Path | None = None,
     background: str | Path | None = None,
     background_pattern: str | None = None,
+    background_turns: str | Path | None = None,
     channel: str | int | None = None,
     enrol_condition: str | None = None,
     test_condition: str | None = None,
@@ -60,14 +61,16 @@ def load_corpus(
         Where the labels stand in each file's name or path, such as "{speaker}_{sentence}_*".
     speakers
         A table with a row for each speaker, which gives their sex and any further columns.
+    turns
+        Who speaks when in conversations: an RTTM file, or a folder with a TextGrid or table of turns for each file.
     segment_seconds
         Join or cut each recording session into segments of about this length.
     join_by
         Conditions, separated by commas, in which the recordings of a joined segment must agree.
     trials, enrolment
         A trial list, and the segments of its models if they have names of their own.
-    background, background_pattern
-        Another corpus to train on, and its own pattern.
+    background, background_pattern, background_turns
+        Another corpus to train on, and its own pattern and turns.
     channel
         A or B, or a number from 1, for files whose channels differ.
     enrol_condition, test_condition
@@ -105,10 +108,13 @@ def inspect_corpus(source: str | Path, **options: Any) -> CorpusReport:
     seconds, channel, pattern = settings["segment_seconds"], settings["channel"], settings["pattern"]
     background, background_pattern = settings["background"], settings["background_pattern"]
     check_integer("seed", settings["seed"], 0)
+    parse_channel(channel)
     if seconds is not None:
         check_number("segment_seconds", seconds, 0.5)
     files = {name: absolute(settings[name]) for name in ("trials", "enrolment", "background", "speakers")}
+    turns = {name: absolute(settings.pop(name)) for name in ("turns", "background_turns")}
     settings |= {name: path and str(path) for name, path in files.items()}
+    settings |= {name: str(path) for name, path in turns.items() if path}
     settings |= {"segment_seconds": seconds and float(seconds), "seed": int(settings["seed"])}
     settings["channel"] = None if channel is None else str(channel)
     for option in CONDITION_OPTIONS:
@@ -120,14 +126,15 @@ def inspect_corpus(source: str | Path, **options: Any) -> CorpusReport:
         raise InputError(f"No corpus is named. {_LAYOUTS}")
     if background == "simulated":
         raise InputError("Simulated voices cannot be the background of real ones. Name a corpus of recordings.")
-    if background_pattern and not background:
-        raise InputError("--background-pattern labels the files of another corpus. Name it with --background.")
+    if (background_pattern or turns["background_turns"]) and not background:
+        option = "pattern" if background_pattern else "turns"
+        raise InputError(f"--background-{option} labels the files of another corpus. Name it with --background.")
     cache = cache or Cache()
-    main, other = _read_source(root, pattern, cache, has_trials=bool(files["trials"])), None
-    if files["background"] and pattern and not background_pattern:
+    main, other = _read_source(root, pattern, cache, turns["turns"], has_trials=bool(files["trials"])), None
+    if files["background"] and pattern and not background_pattern and not turns["background_turns"]:
         other = _read_background_by_either(files["background"], pattern, main, cache)
     elif files["background"]:
-        other = _read_source(files["background"], background_pattern, cache)
+        other = _read_source(files["background"], background_pattern, cache, turns["background_turns"])
     if files["speakers"]:
         label_speakers(main, files["speakers"])
         if other and other.naming and other.naming == main.naming:
@@ -145,7 +152,7 @@ def inspect_corpus(source: str | Path, **options: Any) -> CorpusReport:
         files["enrolment"],
         settings["seed"],
         settings | {"source": str(root)},
-        partial(_attach_audio, channel=parse_channel(channel), cache=cache),
+        lambda entries: attach_audio(entries, probe_files((e.path for e in entries if not e.fault), cache), channel),
         seconds=seconds or (STANDARD_SECONDS if main.standard else None),
         background_seconds=seconds or (STANDARD_SECONDS if other and other.standard else None),
         **rules,
@@ -172,26 +179,34 @@ def _is_kaldi(path: Path) -> bool:
     return path.name in ("wav.scp", "utt2spk") or (path / "wav.scp").exists() or (path / "utt2spk").exists()
 
 
-def _read_source(path: Path, pattern_text: str | None, cache: Cache, has_trials: bool = False) -> RecordingList:
+def _read_source(
+    path: Path, pattern_text: str | None, cache: Cache, turns: Path | None = None, has_trials: bool = False
+) -> RecordingList:
     pattern = PathPattern(pattern_text) if pattern_text else None
     if not path.exists():
         raise InputError(f"{path} does not exist. {_LAYOUTS}")
-    if _is_kaldi(path):
-        listing = read_kaldi(path if path.is_dir() else path.parent)
-    elif path.is_dir():
-        try:
-            listing = read_folder(path, pattern, has_trials)
-        except OSError as error:
-            raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from error
+    if path.is_dir() and not _is_kaldi(path):
+        listing = read_folder(path, pattern, has_trials or bool(turns))
         if not listing.entries:
             raise InputError(f"{path} holds no audio files. {_LAYOUTS}")
-        return listing
+    else:
+        listing = _read_list(path, pattern, cache, needs_speakers=not turns)
+    if turns:
+        split_by_turns(listing, turns, cache)
+    if listing.speaker_table:
+        label_speakers(listing, listing.speaker_table, must_fit=False)
+    return listing
+
+
+def _read_list(path: Path, pattern: PathPattern | None, cache: Cache, needs_speakers: bool) -> RecordingList:
+    if _is_kaldi(path):
+        listing = read_kaldi(path if path.is_dir() else path.parent)
     elif path.suffix[1:].lower() in AUDIO_SUFFIXES | {"zip", "tar", "tgz", "xls", "ods"} or ".tar" in path.suffixes:
-        single = " Notebook 1 takes single recordings, as its parameter recordings."
-        single *= path.suffix[1:].lower() in AUDIO_SUFFIXES
+        is_audio = path.suffix[1:].lower() in AUDIO_SUFFIXES
+        single = " Notebook 1 takes single recordings, as its parameter recordings." if is_audio else ""
         raise InputError(f"{path} is a {path.suffix} file, which is not a corpus. {_LAYOUTS}{single}")
     else:
-        listing = read_manifest(path, pattern=pattern, store=cache)
+        listing = read_manifest(path, True, needs_speakers and not (pattern and "speaker" in pattern.fields), cache)
     if (entries := listing.entries) and not any(os.path.lexists(entry.path) for entry in entries):
         listing.problems.append(
             f"No file that {path} lists was found, such as {entries[0].path}. Relative paths were tried from "
@@ -250,7 +265,7 @@ def _keep_one_microphone(listing: RecordingList) -> None:
     for entry in sorted((e for e in listing.entries if "mic" in e.path.lower()), key=lambda entry: entry.path):
         take = re.sub(r"(?i)(?<![a-z])mic[-_]?\d(?=\.\w+$)", "", entry.path)
         if take != entry.path and not entry.session and not entry.fault:
-            kept = first.setdefault((take, entry.speaker * (not entry.anonymous), entry.start, entry.end), entry)
+            kept = first.setdefault((take, "" if entry.anonymous else entry.speaker, entry.start, entry.end), entry)
             if kept.path != entry.path:
                 kept.aliases += (entry.name, Path(entry.path).name, *entry.aliases)
                 spare[entry] = kept
@@ -263,7 +278,7 @@ def _keep_one_microphone(listing: RecordingList) -> None:
 
 
 def _name_unused_files(listing: RecordingList, given: list[Path]) -> None:
-    used = set(map(str, given))
+    used = set(map(str, [*given, listing.speaker_table]))
     kinds = defaultdict(list)
     for path, name, kind in listing.unused:
         if path not in used:
@@ -271,18 +286,3 @@ def _name_unused_files(listing: RecordingList, given: list[Path]) -> None:
     if kinds:
         counts = ", ".join(f"{len(names):,} {kind} ({examples(names, 2)})" for kind, names in sorted(kinds.items()))
         listing.reading.append(f"These files are not used, since they are not named as audio: {counts}.")
-
-
-def _attach_audio(entries: list[Entry], channel: int | None, cache: Cache) -> None:
-    entries = [entry for entry in entries if not entry.fault]
-    files = probe_files((entry.path for entry in entries), cache)
-    for entry in entries:
-        file, wanted = files[entry.path], entry.channel
-        if wanted is None and file.channels > 1:
-            wanted = channel if entry.side is None else entry.side
-        try:
-            entry.pieces = (take_piece(entry.path, file, wanted, entry.start, entry.end),)
-        except Undecodable as error:
-            entry.fault = str(error)
-            if file.fault and Path(entry.path).name not in entry.name:
-                entry.fault = f"is in {entry.path}, which {error}"

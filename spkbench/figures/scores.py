@@ -3,11 +3,9 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.figures.frame import Curve, histogram, panel
-from spkbench.figures.style import (
-    GROUP_COLOURS,
-    plain,
-)
+from spkbench.figures.frame import Curve
+from spkbench.figures.panels import GROUP_COLOURS, histogram, panel
+from spkbench.figures.style import plain
 
 
 def scores_figure(result: Curve) -> go.Figure:
@@ -23,7 +21,7 @@ def scores_figure(result: Curve) -> go.Figure:
 
     Examples
     --------
-    >>> figure = scores_figure(study.score("distance"))
+    >>> scores_figure(study.score("distance"))
     """
     scores, target = result.scores, result.trials.target
     edges = np.linspace(np.quantile(scores, 0.0005), scores.max(), 61)

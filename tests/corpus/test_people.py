@@ -192,7 +192,6 @@ def test_a_moved_manifest_says_where_it_looked(rows, write, tmp_path):
 def test_a_remedy_is_also_given_in_the_terms_of_python(root):
     with pytest.raises(InputError, match="--pattern") as caught:
         load_corpus(root / "s0" / "a")
-    assert (
-        'pattern=...; in a notebook\'s first cell, options = {"pattern": ...}' in caught.value._render_traceback_()[1]
-    )
+    advice = caught.value._render_traceback_()[1]
+    assert advice.startswith("In Python, write pattern=...") and 'options = {"pattern": ...' in advice
     assert "Python" not in str(caught.value)

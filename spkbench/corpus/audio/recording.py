@@ -1,9 +1,11 @@
 """The `Sound` of real audio: stretches of files, one channel each, played in turn."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,16 +13,17 @@ import numpy as np
 import soundfile
 
 from spkbench.corpus.audio.decoding import Undecodable, decode
-from spkbench.corpus.audio.probing import SHORTEST_SECONDS, AudioFile, probe_files
+from spkbench.corpus.audio.probing import SHORTEST_SECONDS, AudioFile
 from spkbench.errors import InputError
 from spkbench.runtime.fingerprint import fingerprint
 from spkbench.runtime.resampling import resample
 
 _BLOCK_SECONDS = 60
 # Lists round their times, and decoders disagree on a lossy file's last frames.
-_OVERSHOOT_SECONDS = 0.5
+OVERSHOOT_SECONDS = 0.5
 _CHANNEL_NAMES = {"a": 0, "b": 1, "left": 0, "right": 1, "l": 0, "r": 1}
 CHANNELS_DIFFER = "has channels that differ, such as the two sides of a call"
+Stretches = tuple[tuple[float, float], ...]
 
 
 class Piece(NamedTuple):
@@ -39,9 +42,23 @@ class Piece(NamedTuple):
         return f"{self.file.digest} {self.channel} {self.start} {self.stop}"
 
 
+class Turns(NamedTuple):
+    """How one person's share of a conversation was found. Times are in seconds."""
+
+    path: str  # of the annotation; empty for ranges that were typed
+    sha256: str
+    speaker: str  # empty if the annotation names nobody
+    reading: str  # a sentence on what was taken for the speakers
+    file_seconds: float
+    used: Stretches
+    overlaps: Stretches  # where this person speaks at once with another
+    others: Stretches  # where only others speak
+
+
 @dataclass(frozen=True)
 class Recording:
     pieces: tuple[Piece, ...]
+    turns: Turns | None = None
 
     @property
     def identity(self) -> str:
@@ -62,13 +79,14 @@ class Recording:
         return sum(piece.seconds for piece in self.pieces)
 
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
-        for piece in self.pieces:
+        for run in _runs(self.pieces):
             try:
-                yield from resample(_piece_blocks(piece, rate), piece.file.rate, rate)
+                for _, parts in groupby(_run_blocks(run, rate), itemgetter(0)):
+                    yield from resample((block for _, block in parts), run[0].file.rate, rate)
             except Undecodable as error:
-                raise InputError(f"{piece.path} {error}. Replace it with a good copy.") from error
+                raise InputError(f"{run[0].path} {error}. Replace it with a good copy.") from error
             except OSError as error:
-                raise InputError(f"{piece.path} cannot be opened ({error.strerror}).") from error
+                raise InputError(f"{run[0].path} cannot be opened ({error.strerror}).") from error
 
 
 @cache
@@ -76,25 +94,38 @@ def _code() -> str:
     return fingerprint(Recording.blocks, soundfile.__libsndfile_version__)
 
 
-def _piece_blocks(piece: Piece, rate: int) -> Iterator[np.ndarray]:
-    """The piece's samples at its file's own rate, which must be at least `rate`."""
-    file = piece.file
+def _runs(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """Pieces that follow each other in one file, as a person's turns do, are decoded in one pass."""
+    runs: list[list[Piece]] = []
+    for piece in pieces:
+        if not runs or runs[-1][-1][:3] != piece[:3] or runs[-1][-1].stop > piece.start:
+            runs.append([])
+        runs[-1].append(piece)
+    return runs
+
+
+def _run_blocks(run: list[Piece], rate: int) -> Iterator[tuple[Piece, np.ndarray]]:
+    """The pieces' samples at their file's own rate, which must be at least `rate`."""
+    path, file, channel, position, _ = run[0]
     if rate > file.rate:
         raise InputError(
-            f"{piece.path} is sampled at {file.rate:,} Hz and cannot be analysed at {rate:,} Hz, since it lacks the "
+            f"{path} is sampled at {file.rate:,} Hz and cannot be analysed at {rate:,} Hz, since it lacks the "
             f"upper band. Analyse at {file.rate:,} Hz, or use a recording of a higher rate."
         )
-    status = Path(piece.path).stat()
+    status = Path(path).stat()
     if (status.st_size, status.st_mtime_ns) != (file.size, file.modified):
-        raise InputError(f"{piece.path} has changed since it was loaded. Load the corpus again.")
-    stop = None if piece.stop == file.frames else piece.stop
+        raise InputError(f"{path} has changed since it was loaded. Load the corpus again.")
+    stop = None if run[-1].stop == file.frames else run[-1].stop
     size = _BLOCK_SECONDS * min(file.rate, 96_000 // file.channels)
-    missing = piece.stop - piece.start
-    for block in decode(piece.path, file.decoder, piece.start, stop, size):
-        missing -= len(block)
-        yield np.ascontiguousarray(block[:, piece.channel])
-    if missing > _OVERSHOOT_SECONDS * file.rate:
-        raise Undecodable(f"is truncated or damaged: {missing / file.rate:.1f} s of its audio are missing")
+    for block in decode(path, file.decoder, position, stop, size):
+        for piece in run:
+            # A lossy file may hold a little more than its packets' times say.
+            end = None if piece.stop == file.frames else max(0, piece.stop - position)
+            if len(part := block[max(0, piece.start - position) : end, channel]):
+                yield piece, np.ascontiguousarray(part)
+        position += len(block)
+    if (missing := (run[-1].stop - position) / file.rate) > OVERSHOOT_SECONDS:
+        raise Undecodable(f"is truncated or damaged: {missing:.1f} s of its audio are missing")
 
 
 def parse_channel(value: str | int | None) -> int | None:
@@ -110,33 +141,25 @@ def parse_channel(value: str | int | None) -> int | None:
     raise InputError(f"channel is {value!r}; write A or B, left or right, or a number counted from 1.")
 
 
-def take_piece(
-    path: str, file: AudioFile, channel: int | None, start: float | None = None, end: float | None = None
-) -> Piece:
-    """A channel of the file between two times in seconds. Raises `Undecodable` if the file has no such part."""
+def take_pieces(
+    path: str, file: AudioFile, channel: int | None, stretches: Sequence[tuple[float, float | None]]
+) -> tuple[Piece, ...]:
+    """A channel of the file between times in seconds. Raises `Undecodable` if the file has no such part."""
     if file.fault:
         raise Undecodable(file.fault)
     if channel is None and file.channels_differ:
         raise Undecodable(CHANNELS_DIFFER)
     if channel is not None and channel >= file.channels:
         raise Undecodable(f"has no channel {channel + 1}, only {file.channels}")
-    seconds = file.frames / file.rate
-    if (start or 0) >= seconds or (end or 0) > seconds + _OVERSHOOT_SECONDS:
-        raise Undecodable(f"lasts {seconds:.2f} s, but is listed as reaching {end or start:g} s")
-    first = round((start or 0) * file.rate)
-    last = file.frames if end is None else min(file.frames, round(end * file.rate))
-    if last - first < SHORTEST_SECONDS * file.rate:
-        raise Undecodable(f"is cut too short: {last - first} samples, under one {SHORTEST_SECONDS * 1000:g} ms window")
-    return Piece(path, file, channel or 0, first, last)
-
-
-def open_sound(path: str | Path, channel: str | int | None = None) -> Recording:
-    """One recording. `channel` (A or B, or a number from 1) is needed where the file's channels differ."""
-    place = str(Path(path).expanduser().absolute())
-    file = probe_files([place], None)[place]
-    wanted = parse_channel(channel)
-    try:
-        return Recording((take_piece(place, file, wanted if file.channels > 1 else None),))
-    except Undecodable as error:
-        remedy = "Say which to use with --channel A or B." if str(error) == CHANNELS_DIFFER else "Use another file."
-        raise InputError(f"{path} {error}. {remedy}") from error
+    if not stretches:
+        raise Undecodable("has no stretch in which that person speaks alone")
+    seconds, reach = file.frames / file.rate, stretches[-1][1] or stretches[-1][0]
+    if stretches[0][0] >= seconds or reach > seconds + OVERSHOOT_SECONDS:
+        raise Undecodable(f"lasts {seconds:.2f} s, but is listed as reaching {reach:g} s")
+    edges = [
+        (round(start * file.rate), min(file.frames, round((end or seconds) * file.rate))) for start, end in stretches
+    ]
+    pieces = tuple(Piece(path, file, channel or 0, first, last) for first, last in edges if last > first)
+    if (count := sum(piece.stop - piece.start for piece in pieces)) < SHORTEST_SECONDS * file.rate:
+        raise Undecodable(f"is cut too short: {count} samples, under one {SHORTEST_SECONDS * 1000:g} ms window")
+    return pieces

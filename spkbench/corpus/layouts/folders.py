@@ -11,7 +11,6 @@ from typing import NamedTuple
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
 from spkbench.corpus.layouts.cells import DATE, words_of
 from spkbench.corpus.layouts.patterns import PathPattern, label_entries
-from spkbench.corpus.layouts.speakers import label_speakers
 from spkbench.errors import InputError
 
 
@@ -57,7 +56,10 @@ class UnknownSpeakersError(InputError):
 
 def read_folder(root: Path, pattern: PathPattern | None = None, has_trials: bool = False) -> RecordingList:
     """The audio under `root`; no entries if there is none. A trial list can say who speaks where the names do not."""
-    files = sorted(_walk(str(root), "", frozenset()))
+    try:
+        files = sorted(_walk(str(root), "", frozenset()))
+    except OSError as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from error
     listing = RecordingList("folders", [Entry(name, "", path=path) for name, path in files if not _why_unused(name)])
     if not listing.entries:
         return listing
@@ -80,11 +82,9 @@ def read_folder(root: Path, pattern: PathPattern | None = None, has_trials: bool
                 entry.speaker, entry.anonymous = entry.name, True
     if pattern:
         pattern.label(listing, names)
-    tables = [folder / name for name in (table, "spk2gender") for folder in folders if (folder / name).is_file()][:1]
-    for path in tables:
-        label_speakers(listing, path, must_fit=False)
+    tables = (folder / name for name in (table, "spk2gender") for folder in folders)
+    listing.speaker_table = next(filter(Path.is_file, tables), None)
     listing.unused = [(path, name, why) for name, path in files if (why := _why_unused(name))]
-    listing.unused = [file for file in listing.unused if not tables or file[0] != str(tables[0])]
     return listing
 
 
@@ -237,7 +237,7 @@ def _ways_to_name_speakers(example: str) -> str:
         guess = "{speaker}" + (joint[0] if (joint := re.search(r"[-_ ]", file)) else "_") + "*"
     return (
         f"Say where the speaker stands in a path such as {example} with a pattern, such as --pattern '{guess}'. Or "
-        "give a Kaldi directory, a manifest with the columns path and speaker, or a trial list with labels."
+        "give a Kaldi directory, a manifest with the columns path and speaker, a trial list with labels, or --turns."
     )
 
 

@@ -13,7 +13,6 @@ from spkbench.corpus.audio.recording import parse_channel
 from spkbench.corpus.entries import Entry, RecordingList, examples, line_problems
 from spkbench.corpus.layouts.cells import LABELS, label_name, locate, set_labels, settle_sexes
 from spkbench.corpus.layouts.folders import why_not_speakers
-from spkbench.corpus.layouts.patterns import PathPattern
 from spkbench.corpus.layouts.times import read_times
 from spkbench.corpus.tables import Table, column_key, describe_columns, read_table
 from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, MANIFEST_HEADINGS, SUMMARY_WORDS
@@ -25,12 +24,12 @@ _DATA_ROOT = re.compile(r"^(\{data_\w+\}|\$data_\w+)[/\\]")  # SpeechBrain's pla
 
 
 def read_manifest(
-    path: Path, audio: bool = True, pattern: PathPattern | None = None, store: Cache | None = None
+    path: Path, audio: bool = True, needs_speakers: bool = True, store: Cache | None = None
 ) -> RecordingList:
     """Without `audio` the table only labels vectors, and an id column may stand in for the paths."""
     headings = MANIFEST_HEADINGS | ({} if audio else LABEL_HEADINGS)
     required = ["path" if audio else "id"]
-    if not (pattern and "speaker" in pattern.fields):
+    if needs_speakers:
         required.append("speaker")
         headings["speaker"] = (*headings["speaker"], "label")  # NeMo's word, if there is no better
     table = read_table(path, headings, required)

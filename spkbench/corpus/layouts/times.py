@@ -14,7 +14,7 @@ from spkbench.errors import InputError
 # Each row's sampling rate and its file's length in seconds, both (N,), and NaN where the file cannot be read.
 FileSizes = Callable[[], tuple[np.ndarray, np.ndarray]]
 
-_PER_SECOND = {"seconds": 1.0, "milliseconds": 1000.0, "minutes": 1 / 60}
+PER_SECOND = {"seconds": 1.0, "milliseconds": 1000.0, "minutes": 1 / 60}
 _SLACK = 0.5  # seconds, since lists round their times
 _EDGE_WORDS = {"start", "begin", "beg", "onset", "offset", "end", "stop", "finish", "tmin", "tmax", "xmin", "xmax"}
 _PLACE_WORDS = {"t", "time", "times", "timestamp", "timestamps", "position", "pos", "interval", "span", "range", "vad"}
@@ -59,6 +59,13 @@ def read_times(table: Table, sizes: FileSizes | None, faults: list[str]) -> tupl
     return times, {column.heading: f"{column.kind} in {column.unit or unit}" for column in columns}
 
 
+def time_heading(heading: str) -> tuple[str, str] | None:
+    """Whether a heading means a start, end, duration or offset, and its unit if it names one."""
+    if not (match := TIME_HEADING.fullmatch(column_key(heading))):
+        return None
+    return next(filter(match.group, ("start", "end", "duration", "offset"))), TIME_UNITS.get(match["unit"], "")
+
+
 def _holds_times(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells[:: len(cells) // 1000 + 1] if cell]
     numeric = (re.match(r"\W*\d", cell) and not DATE.search(cell) for cell in filled)
@@ -68,9 +75,9 @@ def _holds_times(cells: Sequence[str]) -> bool:
 def _time_columns(table: Table, faults: list[str]) -> list[_Column]:
     found = {}
     for heading, cells in table.cells.items():
-        match = TIME_HEADING.fullmatch(column_key(heading))
-        if match and any(cells) and (column_key(heading) in ("start", "end") or _holds_times(cells)):
-            found[heading] = next(kind for kind in ("start", "end", "duration", "offset") if match[kind]), match["unit"]
+        meaning = time_heading(heading)
+        if meaning and any(cells) and (column_key(heading) in ("start", "end") or _holds_times(cells)):
+            found[heading] = meaning
     kinds = {kind for kind, _ in found.values()}
     # NeMo's offset is where a cut starts, and a phonetician's is where it ends.
     ends_at_offset = any("onset" in column_key(heading) for heading in found)
@@ -87,7 +94,7 @@ def _time_columns(table: Table, faults: list[str]) -> list[_Column]:
             except InputError as error:
                 if kinds != {"duration"} and not (kind == "duration" and kinds >= {"start", "end"}):
                     faults.append(f"line {table.lines[row]}: {str(error).rstrip('.')}")
-        columns.append(_Column(heading, kind, TIME_UNITS.get(unit, ""), values))
+        columns.append(_Column(heading, kind, unit, values))
     return columns
 
 
@@ -105,7 +112,7 @@ def _refuse_unknown_times(table: Table, understood: list[str], kinds: set[str]) 
 
 def _seconds(column: _Column, unit: str, sizes: FileSizes | None) -> np.ndarray:
     if (unit := column.unit or unit) != "samples":
-        return column.values / _PER_SECOND[unit]
+        return column.values / PER_SECOND[unit]
     return column.values / (np.nan_to_num(sizes()[0], nan=16_000) if sizes else 16_000)
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+from spkbench.corpus.audio.recording import Piece
 from spkbench.corpus.entries import Entry, examples
 
 STANDARD_SECONDS = 30.0
@@ -28,7 +29,7 @@ def make_segments(entries: list[Entry], seconds: float, join_by: str | None = No
         stem = f"{speaker}/{session}" if session else speaker
         for parts in _arrange(members, seconds):
             counts[stem] += 1
-            name, pieces = f"{stem}{PART}{counts[stem]:03}", tuple(part.pieces[0] for part in parts)
+            name, pieces = f"{stem}{PART}{counts[stem]:03}", tuple(piece for part in parts for piece in part.pieces)
             values = {key: {part.conditions.get(key, "") for part in parts} for p in parts for key in p.conditions}
             conditions = {key: MIXED if len(found) > 1 else min(found) for key, found in values.items()}
             origins = tuple(origin for part in parts for origin in part.origins)
@@ -53,18 +54,24 @@ def _arrange(entries: list[Entry], seconds: float) -> Iterator[tuple[Entry, ...]
     joined: list[Entry] = []
     held = 0.0
     for entry in entries:
-        piece = entry.pieces[0]
-        if piece.seconds >= seconds + least - tolerance:
-            step = round(seconds * piece.file.rate)
-            for start in range(piece.start, piece.stop, step):
-                cut = piece._replace(start=start, stop=min(start + step, piece.stop))
-                if cut.seconds >= least - tolerance:
-                    yield (replace(entry, pieces=(cut,)),)
+        if entry.seconds >= seconds + least - tolerance:
+            cuts = (replace(entry, pieces=pieces) for pieces in _cut(entry.pieces, seconds))
+            yield from ((cut,) for cut in cuts if cut.seconds >= least - tolerance)
             continue
         joined.append(entry)
-        held += piece.seconds
+        held += entry.seconds
         if held >= seconds - tolerance:
             yield tuple(joined)
             joined, held = [], 0.0
     if held >= least - tolerance:
         yield tuple(joined)
+
+
+def _cut(pieces: tuple[Piece, ...], seconds: float) -> list[tuple[Piece, ...]]:
+    """The pieces of one file, taken as one stretch and cut after every `seconds`."""
+    step, before, cuts = round(seconds * pieces[0].file.rate), 0, defaultdict(list)
+    for piece in pieces:
+        for number, start in enumerate(range(piece.start - before % step, piece.stop, step), before // step):
+            cuts[number].append(piece._replace(start=max(start, piece.start), stop=min(start + step, piece.stop)))
+        before += piece.stop - piece.start
+    return [tuple(cut) for cut in cuts.values()]
