@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from plotly.graph_objects import Figure
 
-from spkbench.analysis.table import CaptionedTable, shared_marks
+from spkbench.analysis.table import CaptionedTable, marked, shared_marks
 from spkbench.figures.calibration import bayes_error_figure, tippett_figure
 from spkbench.figures.det import det_figure
 from spkbench.figures.style import CONFIG
@@ -34,16 +34,20 @@ def table_html(comparison: ComparisonData, to_print: bool = False) -> str:
     return main + "".join(further)
 
 
+def template(package: str, name: str) -> jinja2.Template:
+    """A page in the package's folder of templates. Whatever is put into it is escaped."""
+    loader = jinja2.PackageLoader(package)
+    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True).get_template(name)
+
+
 def report_html(comparison: ComparisonData, settings: Mapping[str, Any]) -> str:
     from plotly.offline import get_plotlyjs
 
-    loader = jinja2.PackageLoader("spkbench.results")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    return pages.get_template("report.html").render(
-        marks=shared_marks([result.marks for result in comparison]),
+    return template("spkbench.results", "report.html").render(
+        heading=marked(comparison.heading, shared_marks([result.marks for result in comparison])),
         tables=table_html(comparison, to_print=True),
         figures=[(title, "heat-map" not in name and to_svg(f), f.to_json()) for name, title, f in figures(comparison)],
-        settings=list(_flattened(settings)),
+        settings=list(_flattened(comparison.for_readers(settings))),
         plotly=get_plotlyjs(),
         config=CONFIG,
     )

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
 from importlib.metadata import version
@@ -80,7 +81,10 @@ def save(comparison: ComparisonData, folder: Path, pdfs: Mapping[str, bytes]) ->
 
 
 def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    versions = {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
+    if runtime := sys.modules.get("onnxruntime"):  # it is imported only to run a model
+        versions["onnxruntime"] = runtime.__version__
+    return versions
 
 
 def load(folder: Path) -> ComparisonData:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,16 @@ class ComparisonData:
     notes: Sequence[str] = ()
     left_out: pd.DataFrame | None = None
     sweep: pd.DataFrame | None = None
+
+    heading: ClassVar[str] = "Speaker verification results"
+
+    def own_tables(self) -> list[CaptionedTable]:
+        """Those that a special kind of comparison shows after the main one."""
+        return []
+
+    def for_readers(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The settings as its report words them."""
+        return settings
 
     @cached_property
     def conditions(self) -> dict[str, ByCondition]:
@@ -139,6 +149,7 @@ def cautions(comparison: ComparisonData) -> list[str]:
 
 def further_tables(comparison: ComparisonData, with_grids: bool = True) -> Iterator[CaptionedTable]:
     """Those that follow the main one: by condition, and of a sweep. The grids are what the heat maps show."""
+    yield from comparison.own_tables()
     for condition in comparison.conditions.values():
         yield from condition.tables(with_grids)
     if (sweep := comparison.sweep) is None:
