@@ -68,8 +68,9 @@ class Draws:
     def eer_interval(self) -> Interval:
         return Interval(*self._around([seed.roc.eer for seed in self.seeds], self.eers, _HARD_EER).tolist())
 
-    def min_dcf_interval(self, costs: Costs = NIST_2005) -> Interval:
+    def min_dcf_interval(self, costs: Costs | str = NIST_2005) -> Interval:
         """Of the normalised minDCF. Each draw takes its own best threshold."""
+        costs = Costs.named(costs)
         drawn = np.mean([costs.dcf(seed.p_miss, seed.p_fa).min(axis=1) for seed in self.seeds], axis=0)
         return Interval(*self._around([min_dcf(s.roc, costs) for s in self.seeds], drawn, _HARD_MISS_RATE).tolist())
 

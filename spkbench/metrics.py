@@ -1,4 +1,4 @@
-"""Scores to error rates, costs and intervals.
+"""Scores to error rates: the ROC and its EER, the detection cost, and the cost of likelihood ratios.
 
 A higher score means the same speaker. A trial is accepted when its score is at least the threshold, so equal scores are
 never split. Rates are fractions.
@@ -13,7 +13,24 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
-from spkbench.errors import InputError, check_number
+from spkbench.errors import InputError, check_choice, check_number
+
+
+def checked(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores (n,) and booleans (n,) from which an error rate can be had."""
+    scores, target = np.asarray(scores), np.asarray(target)
+    if scores.ndim != 1 or scores.shape != target.shape:
+        raise InputError(f"Scores of shape {scores.shape} do not match labels of shape {target.shape}; give one each.")
+    if target.dtype != bool and not np.isin(target, (0, 1)).all():
+        raise InputError("Labels must be True or 1 for a target trial, and False or 0 for a non-target trial.")
+    if unusable := np.count_nonzero(~np.isfinite(scores)):
+        raise InputError(f"{unusable:,} of {len(scores):,} scores are NaN or infinite; mend or remove those trials.")
+    targets = np.count_nonzero(target)
+    if targets in (0, len(target)):
+        raise InputError(
+            f"There are {targets:,} target and {len(target) - targets:,} non-target trials; both kinds are needed."
+        )
+    return scores, target.astype(bool, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,26 +132,9 @@ def equal_error_rate(p_miss: np.ndarray, p_fa: np.ndarray) -> np.ndarray:
     return miss_before + (miss_after - miss_before) * gap_before / (gap_before - gap_after)
 
 
-def checked(scores: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Scores (n,) and booleans (n,) from which an error rate can be had."""
-    scores, target = np.asarray(scores), np.asarray(target)
-    if scores.ndim != 1 or scores.shape != target.shape:
-        raise InputError(f"Scores of shape {scores.shape} do not match labels of shape {target.shape}; give one each.")
-    if target.dtype != bool and not np.isin(target, (0, 1)).all():
-        raise InputError("Labels must be True or 1 for a target trial, and False or 0 for a non-target trial.")
-    if unusable := np.count_nonzero(~np.isfinite(scores)):
-        raise InputError(f"{unusable:,} of {len(scores):,} scores are NaN or infinite; mend or remove those trials.")
-    targets = np.count_nonzero(target)
-    if targets in (0, len(target)):
-        raise InputError(
-            f"There are {targets:,} target and {len(target) - targets:,} non-target trials; both kinds are needed."
-        )
-    return scores, target.astype(bool, copy=False)
-
-
 @dataclass(frozen=True)
 class Costs:
-    """The settings of the detection cost function (DCF). The defaults are NIST 2005's.
+    """The settings of the detection cost function (DCF). The defaults are NIST 2005's; `named` gives others.
 
     Parameters
     ----------
@@ -159,6 +159,29 @@ class Costs:
         check_number("c_fa", self.c_fa, 0)
         if min(self._weights) == 0:
             raise InputError(f"With {self} one error is free; keep the prior between 0 and 1 and the costs above 0.")
+
+    @classmethod
+    def named(cls, costs: "str | Costs") -> "Costs":
+        """The costs of an evaluation. Wherever costs are asked for, the name alone will do.
+
+        Parameters
+        ----------
+        costs : {"sre05", "sre08", "sre10", "sre16", "sre18", "voxceleb", "voxsrc"} or Costs
+            SRE16 and SRE18 have two priors, and this gives the first, 0.01.
+
+        Returns
+        -------
+        Costs
+
+        Examples
+        --------
+        >>> print(Costs.named("voxceleb"))
+        Ptarget 0.01, Cmiss 1, Cfa 1
+        """
+        if isinstance(costs, Costs):
+            return costs
+        check_choice("costs", name := str(costs).lower(), NAMED_COSTS)
+        return NAMED_COSTS[name][0]
 
     def __str__(self) -> str:
         return f"Ptarget {self.p_target:g}, Cmiss {self.c_miss:g}, Cfa {self.c_fa:g}"
@@ -185,16 +208,28 @@ class Costs:
 
 
 NIST_2005 = Costs()
+_TWO_PRIORS = (Costs(0.01, 1.0), Costs(0.005, 1.0))
+# An evaluation's primary cost is the mean of the normalised costs at these settings.
+NAMED_COSTS: dict[str, tuple[Costs, ...]] = {
+    "sre05": (NIST_2005,),
+    "sre08": (NIST_2005,),
+    "sre10": (Costs(0.001, 1.0),),
+    "sre16": _TWO_PRIORS,
+    "sre18": _TWO_PRIORS,
+    "voxceleb": (Costs(0.01, 1.0),),
+    "voxsrc": (Costs(0.05, 1.0),),
+}
 
 
-def min_dcf(roc: Roc, costs: Costs = NIST_2005, *, normalised: bool = True) -> float:
+def min_dcf(roc: Roc, costs: Costs | str = NIST_2005, *, normalised: bool = True) -> float:
     """The detection cost at the best threshold.
 
     Parameters
     ----------
     roc : Roc
         From `Roc.from_scores`, or a result's `roc`.
-    costs : Costs
+    costs : Costs or str
+        Or a name that `Costs.named` knows, such as "voxceleb".
     normalised : bool
         Divide by the cost of deciding from the prior alone, so that the answer is at most 1.
 
@@ -207,17 +242,20 @@ def min_dcf(roc: Roc, costs: Costs = NIST_2005, *, normalised: bool = True) -> f
     >>> min_dcf(Roc.from_scores([0.9, 0.3, 0.7, 0.1], [1, 1, 0, 0]))
     0.5
     """
-    return float(costs.dcf(roc.p_miss, roc.p_fa, normalised=normalised).min())
+    return float(Costs.named(costs).dcf(roc.p_miss, roc.p_fa, normalised=normalised).min())
 
 
-def actual_dcf(scores: np.ndarray, target: np.ndarray, costs: Costs = NIST_2005, *, normalised: bool = True) -> float:
+def actual_dcf(
+    scores: np.ndarray, target: np.ndarray, costs: Costs | str = NIST_2005, *, normalised: bool = True
+) -> float:
     """The detection cost at the Bayes threshold, `costs.threshold`.
 
     Parameters
     ----------
     scores, target : ndarray (n,)
         The natural-log likelihood ratio of each trial, and whether it is a target trial.
-    costs : Costs
+    costs : Costs or str
+        Or a name that `Costs.named` knows, such as "voxceleb".
     normalised : bool
         Divide by the cost of deciding from the prior alone.
 
@@ -226,8 +264,21 @@ def actual_dcf(scores: np.ndarray, target: np.ndarray, costs: Costs = NIST_2005,
     float
     """
     scores, target = checked(scores, target)
+    costs = Costs.named(costs)
     accepted = scores >= np.float64(costs.threshold)
     return float(costs.dcf(np.mean(~accepted[target]), np.mean(accepted[~target]), normalised=normalised))
+
+
+def bayes_errors(scores: np.ndarray, target: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The actual and the least normalised DCF, each (L,), at unit costs and prior log odds (L,)."""
+    scores, target = checked(scores, target)
+    same, different = np.sort(scores[target]), np.sort(scores[~target])
+    hull = Roc.from_scores(scores, target).hull
+    miss, false_alarm = np.exp(np.maximum(log_odds, 0)), np.exp(np.maximum(-log_odds, 0))
+    p_miss = np.searchsorted(same, -log_odds) / len(same)
+    p_fa = 1 - np.searchsorted(different, -log_odds) / len(different)
+    least = (np.outer(miss, hull.p_miss) + np.outer(false_alarm, hull.p_fa)).min(axis=1)
+    return miss * p_miss + false_alarm * p_fa, least
 
 
 def cllr(scores: np.ndarray, target: np.ndarray) -> float:
@@ -272,15 +323,3 @@ def min_cllr(roc: Roc) -> float:
     """
     shares = np.stack([np.diff(roc.hull.p_miss), -np.diff(roc.hull.p_fa)])  # (2, edges)
     return float(np.sum(shares * np.log2(shares.sum(axis=0) / np.where(shares > 0, shares, 1)))) / 2
-
-
-def bayes_errors(scores: np.ndarray, target: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The actual and the least normalised DCF, each (L,), at unit costs and prior log odds (L,)."""
-    scores, target = checked(scores, target)
-    same, different = np.sort(scores[target]), np.sort(scores[~target])
-    hull = Roc.from_scores(scores, target).hull
-    miss, false_alarm = np.exp(np.maximum(log_odds, 0)), np.exp(np.maximum(-log_odds, 0))
-    p_miss = np.searchsorted(same, -log_odds) / len(same)
-    p_fa = 1 - np.searchsorted(different, -log_odds) / len(different)
-    least = (np.outer(miss, hull.p_miss) + np.outer(false_alarm, hull.p_fa)).min(axis=1)
-    return miss * p_miss + false_alarm * p_fa, least

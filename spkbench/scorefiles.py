@@ -3,23 +3,20 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spkbench.corpus.protocol.keys import match, repeats, trials_of
+from spkbench.corpus.protocol.keys import labelled_trials, read_speakers, trials_of
 from spkbench.corpus.protocol.trials import Trials
-from spkbench.corpus.tables import column_key
 from spkbench.corpus.tables.columns import TextColumn
-from spkbench.corpus.tables.sheet import open_sheet
 from spkbench.corpus.tables.trials import TrialFile, read_trials
-from spkbench.corpus.tables.vocabulary import SCORE_PREFIX, SEXES
+from spkbench.corpus.tables.vocabulary import SCORE_PREFIX, SEXES, column_key
 from spkbench.errors import InputError, check_choice
-from spkbench.metrics import NIST_2005, Costs
+from spkbench.metrics import NAMED_COSTS, NIST_2005, Costs, min_dcf
 from spkbench.results import Comparison, Result
 from spkbench.results.labels import Labels, tidy_labels
 from spkbench.results.result import MARKS, some_trials
@@ -30,6 +27,9 @@ _MARK = "|".join(MARKS)
 # What headings say of the base. Forensic papers mean base 10 by "log LR", and toolkits mean e by "LLR".
 _BASES = {"10": r"(log|lr.*base|ratiobase)10(?!\d)|lglr", "2": r"(log|lr.*base)2(?!\d)", "e": "^ln|lnlr|ln$|loge|basee"}
 _NO_BASE = r"log(?!it)|(?<!l)lr\d*$|llr10|db$|ratio"
+# What stands before or after a condition's name in a heading: for the model, for the test, and for the whole trial.
+_SIDES = ("model|enroll?(ment)?|train|known|ref(erence)?|1", "test|probe|questioned|2", "")
+_SYNONYMS = ("sex|gender", "duration|seconds|dur|length")
 
 
 def read_scores(
@@ -43,7 +43,7 @@ def read_scores(
     skip_missing: bool = False,
     calibrated: bool = False,
     log_base: str | int | None = None,
-    costs: Costs = NIST_2005,
+    costs: Costs | str = NIST_2005,
 ) -> Comparison:
     """The systems in one or more score files, or in the folders of earlier runs.
 
@@ -65,8 +65,8 @@ def read_scores(
         The scores are log-likelihood ratios, so Cllr and the actual DCF are shown.
     log_base : {"e", 10, 2, "none"}, optional
         The base of their logarithms, or "none" for plain ratios. By default the heading says, and otherwise it is e.
-    costs : Costs
-        The prior and costs of the DCF.
+    costs : Costs or str
+        The prior and costs of the DCF, or a name that `Costs.named` knows, such as "voxceleb".
 
     Returns
     -------
@@ -75,51 +75,43 @@ def read_scores(
 
     Examples
     --------
-    >>> read_scores(["ecapa.txt", "xvector.txt"], key="trials.txt").table()  # doctest: +SKIP
+    >>> study.score("cosine").table().to_csv("scores.csv")
+    >>> read_scores("scores.csv", costs="voxceleb").table()
     """
     paths, by = _paths(scores), [by] if isinstance(by, str) else list(by)
-    wanted = partial(holds, by=by)
-    notes: list[str] = []
-    answers = read_trials(Path(key).expanduser(), "key", key_columns, wanted=wanted) if key else None
+    found = _Systems(skip_missing, calibrated, log_base, costs)
+
+    def is_condition(heading: str) -> bool:
+        return any(_headings([heading], name, side) for name in by for side in _SIDES)
+
+    answers = found.read(Path(key).expanduser(), "key", key_columns, wanted=is_condition) if key else None
     if answers and answers.target is None:
         raise InputError(f"{key} has no column of labels. Head one 'label', or name the columns with --key-columns.")
-    reading = [answers.reading] if answers else []
-    listed = (Path(speakers), _read_speakers(Path(speakers).expanduser())) if speakers else None
-    results: list[Result] = []
+    listed = read_speakers(Path(speakers).expanduser()) if speakers else None
     for path, name in zip(paths, _system_names(paths), strict=True):
         if path.is_dir():
             if key or speakers or columns or log_base:
-                raise InputError(
-                    f"{path} is a folder. With a key, speakers, columns or a base, give a score file instead."
-                )
+                raise InputError(f"{path} is a folder. With a key, speakers, columns or a base, give a score file.")
             run = Comparison.load(path)
-            notes += run.notes
+            found.notes += run.notes
             for condition in by:
                 run.by(condition)  # a folder has the conditions that its run was asked for, and they all show
-            results += [replace(r, system=f"{name}: {r.system}") if len(paths) > 1 else r for r in run]
+            found.results += [replace(r, system=f"{name}: {r.system}") if len(paths) > 1 else r for r in run]
             continue
-        listing = read_trials(path, "scores", columns, wanted=wanted)
-        reading.append(listing.reading)
-        trials, rows = _trials(listing, answers, listed, notes)
-        further = listing.conditions
-        if answers and rows is not None:
-            further = {
-                name: TextColumn(text.names, text.rows[rows]) for name, text in further.items()
-            } | answers.conditions
+        listing = found.read(path, "scores", columns, wanted=is_condition)
+        trials, rows = labelled_trials(listing, answers, listed, found.notes)
+        further = {heading: text.take(rows) for heading, text in listing.conditions.items() if by}
+        further |= answers.conditions if answers and by else {}
         for number, (heading, values) in enumerate(listing.scores, 1):
             described = _described(heading, name, number if len(listing.scores) > 1 else None, len(paths) > 1)
-            values = _natural_logs(listing, heading, values, log_base, calibrated, reading)
-            if rows is not None:
-                values = np.where(rows >= 0, values[rows], np.nan)
-            kept = _usable(described["system"], values, answers or listing, skip_missing, notes, path)
+            values = np.where(rows >= 0, found.natural_logs(listing, heading, values)[rows], np.nan)
+            kept = found.usable(described["system"], values, path, answers or listing)
+            labels = {heading: text.take(kept) for heading, text in further.items()}
+            described["conditions"] = _conditions(labels, by, f"{path} with {key}" if key else str(path))
             scored = trials if kept.all() else some_trials(trials, kept)
-            labels = {name: TextColumn(text.names, text.rows[kept]) for name, text in further.items() if by}
-            described["conditions"] = conditions_of(labels, by, f"{path}{f' with {key}' * bool(key)}")
-            origin = f"{len(listing):,} scores were read from {path}"
-            results.append(_result(values[kept], scored, described, origin, notes))
-    settings: dict[str, Any] = {"scores": list(map(str, paths)), "key": key, "speakers": speakers, "by": by}
-    settings |= {"columns": columns, "key_columns": key_columns, "log_base": log_base, "reading": reading}
-    return _comparison(results, settings, notes, skip_missing, calibrated, costs)
+            found.add(values[kept], scored, described, f"{len(listing):,} scores were read from {path}")
+    files = {"scores": list(map(str, paths)), "key": key, "speakers": speakers}
+    return found.comparison(**files, by=by, columns=columns, key_columns=key_columns)
 
 
 def read_score_lists(
@@ -130,7 +122,7 @@ def read_score_lists(
     skip_missing: bool = False,
     calibrated: bool = False,
     log_base: str | int | None = None,
-    costs: Costs = NIST_2005,
+    costs: Costs | str = NIST_2005,
 ) -> Comparison:
     """Systems whose target and non-target scores are in a file each.
 
@@ -145,31 +137,116 @@ def read_score_lists(
 
     Examples
     --------
-    >>> read_score_lists("same.txt", "different.txt")[0].eer  # doctest: +SKIP
+    >>> np.savetxt("same.txt", [0.9, 0.8, 0.3])
+    >>> np.savetxt("different.txt", [0.7, 0.2, 0.1, 0])
+    >>> read_score_lists("same.txt", "different.txt")[0].eer
+    0.25
     """
     same, different = _paths(targets), _paths(nontargets)
     if len(same) != len(different):
-        raise InputError(
-            f"There are {len(same)} target and {len(different)} non-target files; give one of each a system."
-        )
-    notes: list[str] = []
-    reading: list[str] = []
-    results = []
+        raise InputError(f"There are {len(same)} target and {len(different)} non-target files; give as many of each.")
+    found = _Systems(skip_missing, calibrated, log_base, costs)
     for name, *pair in zip(_system_names(same), same, different, strict=True):
         parts = []
         for path in pair:
-            listing = read_trials(path, "list", columns)
-            if len(listing.scores) > 1:
+            if len((listing := found.read(path, "list", columns)).scores) > 1:
                 raise InputError(f"{path} has {len(listing.scores)} columns of scores; choose one with --columns.")
-            reading.append(listing.reading)
-            values = _natural_logs(listing, *listing.scores[0], log_base, calibrated, reading)
-            parts.append(values[_usable(path.name, values, listing, skip_missing, notes, path)])
+            values = found.natural_logs(listing, *listing.scores[0])
+            parts.append(values[found.usable(path.name, values, path, listing)])
         target = np.repeat([True, False], [len(part) for part in parts])
         origin = f"{len(target):,} scores were read from {pair[0]} and {pair[1]}"
-        results.append(_result(np.concatenate(parts), trials_of({}, target, None), {"system": name}, origin, notes))
-    settings: dict[str, Any] = {"targets": list(map(str, same)), "nontargets": list(map(str, different))}
-    settings |= {"columns": columns, "log_base": log_base, "reading": reading}
-    return _comparison(results, settings, notes, skip_missing, calibrated, costs)
+        found.add(np.concatenate(parts), trials_of({}, target, None), {"system": name}, origin)
+    return found.comparison(targets=list(map(str, same)), nontargets=list(map(str, different)), columns=columns)
+
+
+@dataclass
+class _Systems:
+    """The systems read so far, the user's options for all of them, and what the user is to be told."""
+
+    skip_missing: bool
+    calibrated: bool
+    log_base: str | int | None
+    costs: Costs | str
+    results: list[Result] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        Costs.named(self.costs)  # refused before the reading
+        check_choice("--log-base", str(self.log_base or "e"), (*_BASES, "none"))
+
+    def read(self, *arguments: Any, **options: Any) -> TrialFile:
+        file = read_trials(*arguments, **options)
+        self.reading.append(file.reading)
+        self.notes += file.notes
+        return file
+
+    def natural_logs(self, file: TrialFile, heading: str, scores: np.ndarray) -> np.ndarray:
+        """Scores (n,) in the base that the user gives, or else that their heading names, as natural logarithms."""
+        key = "" if heading.startswith(SCORE_PREFIX) else column_key(heading)
+        base = str(self.log_base or next((base for base, words in _BASES.items() if re.search(words, key)), ""))
+        if not base and self.calibrated:
+            hinted = re.search("log[ _]?10|log2|base.10", f"{file.preamble} {file.path.name}".lower())
+            if re.fullmatch("(calibrated)?(lr|likelihoodratio)s?", key) and not (scores < 0).any():
+                base = "none"
+            elif hinted or re.search(_NO_BASE, key):
+                raise InputError(
+                    f"{file.path} leaves the base of its logarithms ({heading or 'the scores'}) in doubt, and Cllr "
+                    "depends on it. Give --log-base e or --log-base 10."
+                )
+        if base == "none" and (scores < 0).any():
+            raise InputError(f"{file.path} has negative scores, which cannot be plain ratios. Give another --log-base.")
+        if base or self.calibrated:
+            kind = {"none": "plain ratios", "10": "logarithms to base 10", "2": "logarithms to base 2"}.get(base)
+            how = f"{kind}, and converted to natural logarithms" if kind else "natural logarithms"
+            self.reading.append(f"{file.path.name}: {heading or 'the score column'} was read as {how}.")
+        with np.errstate(divide="ignore"):  # a ratio of 0 is then refused, as not finite
+            return np.log(scores) if base == "none" else scores * math.log(int(base)) if base.isdigit() else scores
+
+    def usable(self, system: str, scores: np.ndarray, path: Path, trials: TrialFile) -> np.ndarray:
+        """Which of the scores (n,) from `path` are finite. The others are never dropped in silence."""
+        kept = np.isfinite(scores)
+        if lost := np.count_nonzero(~kept):
+            count = f"{lost:,} of {len(scores):,} trials"
+            if trials.target is not None:
+                targets = np.count_nonzero(trials.target[~kept])
+                count += f" ({targets:,} target, {lost - targets:,} non-target)"
+            if not self.skip_missing:
+                raise InputError(
+                    f"{path}: {count} have no score, or one that is NaN or infinite; the first is "
+                    f"{trials.example(np.argmin(kept))} of {trials.path.name}. Score them, or leave them out with "
+                    "--skip-missing."
+                )
+            self.notes.append(
+                f"{system}: {count} have no finite score and are left out, which may flatter the figures."
+            )
+        return kept
+
+    def add(self, scores: np.ndarray, trials: Trials, described: dict[str, Any], origin: str) -> None:
+        if (targets := np.count_nonzero(trials.target)) in (0, len(trials)):
+            raise InputError(
+                f"{origin}, and {len(trials):,} matched a label: {targets:,} target and {len(trials) - targets:,} "
+                "non-target trials. Error rates need both kinds; check the labels."
+            )
+        if ((scores == scores.min()) | (scores == scores.max())).all():
+            self.notes.append(
+                f"{described['system']}: the scores take at most two values, as decisions or labels would."
+            )
+        self.results.append(Result(scores=scores, trials=trials, **described))
+
+    def comparison(self, **given: Any) -> Comparison:
+        costs = Costs.named(self.costs)
+        results = [replace(r, costs=costs, calibrated=self.calibrated or r.calibrated) for r in self.results]
+        if len(points := NAMED_COSTS.get(str(self.costs).lower(), ())) > 1:
+            means = (np.mean([min_dcf(s.roc, point) for point in points for s in r.seeds]) for r in results)
+            self.notes.append(
+                f"NIST's primary cost is the mean over Ptarget {' and '.join(f'{p.p_target:g}' for p in points)}; its "
+                f"minimum here is {', '.join(f'{mean:.4f}' for mean in means)}. The official scorer also gives each "
+                "partition of the trials equal weight, which is not done here, so its figures differ."
+            )
+        settings = {k: v for k, v in (given | {"log_base": self.log_base, "reading": self.reading}).items() if v}
+        settings |= {"skip_missing": self.skip_missing, "calibrated": self.calibrated, "costs": asdict(costs)}
+        return Comparison(results, settings, tuple(dict.fromkeys(self.notes)))
 
 
 def _paths(files: File | Sequence[File]) -> list[Path]:
@@ -194,151 +271,26 @@ def _described(heading: str, file: str, number: int | None, among_files: bool) -
     return {"system": f"{file}: {system}" if among_files else system, **dict(MARKS[mark] for mark in marks)}
 
 
-def _natural_logs(
-    file: TrialFile, heading: str, scores: np.ndarray, given: str | int | None, calibrated: bool, reading: list[str]
-) -> np.ndarray:
-    """Scores (n,) in the base that the user gives, or else that their heading names, as natural logarithms."""
-    key = "" if heading.startswith(SCORE_PREFIX) else column_key(heading)
-    base = str(given or next((base for base, words in _BASES.items() if re.search(words, key)), ""))
-    if not base and calibrated:
-        if re.fullmatch("(calibrated)?(lr|likelihoodratio)s?", key) and not (scores < 0).any():
-            base = "none"
-        elif re.search(_NO_BASE, key) or re.search(
-            "log[ _]?10|log2|base.10", f"{file.preamble} {file.path.name}".lower()
-        ):
-            raise InputError(
-                f"{file.path} leaves the base of its logarithms ({heading or 'the scores'}) in doubt, and Cllr depends "
-                "on it. Give --log-base e or --log-base 10."
-            )
-    check_choice("--log-base", base or "e", (*_BASES, "none"))
-    if base == "none" and (scores < 0).any():
-        raise InputError(f"{file.path} has negative scores, which cannot be plain ratios. Give another --log-base.")
-    if base or calibrated:
-        kind = {"none": "plain ratios", "10": "logarithms to base 10", "2": "logarithms to base 2"}.get(base)
-        how = f"{kind}, and converted to natural logarithms" if kind else "natural logarithms"
-        reading.append(f"{file.path.name}: {heading or 'the score column'} was read as {how}.")
-    with np.errstate(divide="ignore"):  # a ratio of 0 is then refused, as not finite
-        return np.log(scores) if base == "none" else scores * math.log(int(base)) if base.isdigit() else scores
-
-
-def _read_speakers(path: Path) -> dict[str, str]:
-    speaker_of: dict[str, str] = {}
-    sheet = open_sheet(path)
-    for line, cells in sheet.rows():
-        if len(cells) == 2 and not sheet.is_comment(cells) and speaker_of.setdefault(cells[0], cells[1]) != cells[1]:
-            raise InputError(f"{path}, line {line:,}, gives {cells[0]!r} a second speaker. Give it one.")
-    if not speaker_of:
-        raise InputError(f"{path} has no line of two columns. Give a name and its speaker on each line.")
-    return speaker_of
-
-
-def _trials(
-    listing: TrialFile, key: TrialFile | None, speakers: tuple[Path, Mapping[str, str]] | None, notes: list[str]
-) -> tuple[Trials, np.ndarray | None]:
-    """The trials that count and, if they are the key's, the row of `listing` for each."""
-    source, rows = key or listing, None
-    if source.target is None:
-        raise InputError(
-            f"{listing.path} does not say which of its {len(listing):,} trials are targets. {listing.reading} Give "
-            "--key, or --targets and --nontargets, or name a label column with --columns."
-        )
-    names = dict(source.names)
-    if key:
-        rows, unasked = match(listing, key)
-        if unasked:
-            notes.append(f"{listing.path.name}: {unasked:,} of {len(listing):,} scores are not in the key, and unused.")
-        if listing.target is not None and (other := np.count_nonzero((listing.target[rows] != key.target)[rows >= 0])):
-            notes.append(f"{listing.path.name} labels {other:,} trial(s) otherwise than the key, which is followed.")
-        if (rows >= 0).all():
-            names = {role: TextColumn(text.names, text.rows[rows]) for role, text in listing.names.items()} | names
-    if "side" in names and "test" in names:
-        names["test"] = names["test"].joined(names["side"])
-    trials = trials_of(names, source.target, speakers)
-    if speakers and (wrong := _contradicted(trials)):
-        notes.append(f"The labels of {wrong:,} trial(s) contradict the speakers in {speakers[0].name}; labels decide.")
-    if "model" in names and "test" in names and (again := repeats(trials)):
-        notes.append(f"{source.path.name}: {again:,} trial(s) repeat an earlier model and test; each one counts.")
-    return trials, rows
-
-
-def _contradicted(trials: Trials) -> int:
-    assert trials.model_speakers is not None and trials.test_speakers is not None
-    first = TextColumn.of(trials.model_speakers, trials.model_rows)
-    return int(np.count_nonzero(first.same_as(TextColumn.of(trials.test_speakers, trials.test_rows)) != trials.target))
-
-
-def _usable(system: str, scores: np.ndarray, source: TrialFile, skip: bool, notes: list[str], path: Path) -> np.ndarray:
-    """Which scores (n,) are finite. The others are never dropped in silence."""
-    kept = np.isfinite(scores)
-    if lost := np.count_nonzero(~kept):
-        count = f"{lost:,} of {len(scores):,} trials"
-        if source.target is not None:
-            targets = np.count_nonzero(source.target[~kept])
-            count += f" ({targets:,} target, {lost - targets:,} non-target)"
-        if not skip:
-            raise InputError(
-                f"{path}: {count} have no score, or one that is NaN or infinite; the first is "
-                f"{source.example(np.argmin(kept))} of {source.path.name}. Score them, or leave them out with "
-                "--skip-missing."
-            )
-        notes.append(f"{system}: {count} have no finite score and are left out, which may flatter the figures.")
-    return kept
-
-
-def _result(scores: np.ndarray, trials: Trials, described: dict[str, Any], origin: str, notes: list[str]) -> Result:
-    targets = np.count_nonzero(trials.target)
-    if targets in (0, len(trials)):
-        raise InputError(
-            f"{origin}, and {len(trials):,} matched a label: {targets:,} target and {len(trials) - targets:,} "
-            "non-target trials. Error rates need both kinds; check the labels."
-        )
-    if ((scores == scores.min()) | (scores == scores.max())).all():
-        notes.append(f"{described['system']}: the scores take at most two values, as decisions or labels would.")
-    return Result(scores=scores, trials=trials, **described)
-
-
-def _comparison(
-    results: list[Result], settings: dict[str, Any], notes: list[str], skipped: bool, calibrated: bool, costs: Costs
-) -> Comparison:
-    results = [replace(result, costs=costs, calibrated=calibrated or result.calibrated) for result in results]
-    settings = {name: value for name, value in settings.items() if value}
-    settings |= {"skip_missing": skipped, "calibrated": calibrated, "costs": asdict(costs)}
-    return Comparison(results, settings, tuple(dict.fromkeys(notes)))
-
-
-_SIDES = (
-    ("model", "enrol", "enroll", "enrolment", "enrollment", "train", "known", "reference", "ref", "1"),
-    ("test", "probe", "questioned", "2"),
-    ("",),
-)
-_SYNONYMS = (("sex", "gender"), ("duration", "seconds", "dur", "length"))
-
-
-def holds(heading: str, by: Sequence[str]) -> bool:
-    return any(column_key(heading) in _keys(name, words) for name in by for words in _SIDES)
-
-
-def conditions_of(columns: Mapping[str, TextColumn], by: Sequence[str], files: str) -> dict[str, Labels]:
+def _conditions(columns: Mapping[str, TextColumn], by: Sequence[str], files: str) -> dict[str, Labels]:
     """From a column for each side, such as `enrol_emotion` and `test_emotion`, or else from one for the whole trial."""
     found = {}
     for name in by:
-        model, test, whole = ([each for each in columns if column_key(each) in _keys(name, words)] for words in _SIDES)
+        model, test, whole = (_headings(list(columns), name, side) for side in _SIDES)
         taken = model + test if model and test else whole or model + test
         if len(taken) != (2 if model and test else 1):
             raise InputError(
                 f"{files} has {'several columns' if taken else 'no column'} for {name!r}; the further columns are: "
                 f"{', '.join(columns) or 'none'}. Head one '{name}', or two 'model_{name}' and 'test_{name}'."
             )
-        sides, key = [columns[heading] for heading in taken], column_key(name)
-        if key in _SYNONYMS[0]:
-            sides = [
-                TextColumn.of((SEXES.get(column_key(sex), str(sex)) for sex in side.names), side.rows) for side in sides
-            ]
+        sides = [columns[heading] for heading in taken]
+        if re.fullmatch(_SYNONYMS[0], column_key(name)):
+            sides = [TextColumn.of((SEXES.get(column_key(sex), str(sex)) for sex in s.names), s.rows) for s in sides]
         shown = name.lower() if len(taken) == 2 else taken[0].lower()
         found[shown] = tidy_labels(shown, sides)
     return found
 
 
-def _keys(name: str, words: Sequence[str]) -> set[str]:
-    names = next((each for each in _SYNONYMS if column_key(name) in each), (column_key(name),))
-    return {key for each in names for word in words for key in (word + each, each + word)}
+def _headings(headings: list[str], name: str, side: str) -> list[str]:
+    """Those that give the condition `name` for a side of the trials."""
+    words = next((words for words in _SYNONYMS if re.fullmatch(words, column_key(name))), column_key(name))
+    return [each for each in headings if re.fullmatch(f"({side})({words})|({words})({side})", column_key(each))]

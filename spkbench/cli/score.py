@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,9 +21,12 @@ _PATH = click.Path(path_type=Path)
 @click.option("--key", type=_PATH, help="The trials and their labels: `model test target|nontarget`, or `1|0 a b`.")
 @click.option("--targets", multiple=True, type=_PATH, help="Scores of target trials, one a line.")
 @click.option("--nontargets", multiple=True, type=_PATH, help="Scores of non-target trials. Repeat both to compare.")
-@click.option("--p-target", default=0.01, show_default=True, help="The prior of a target trial.")
-@click.option("--c-miss", default=10.0, show_default=True, help="The cost of a miss.")
-@click.option("--c-fa", default=1.0, show_default=True, help="The cost of a false alarm.")
+@click.option("--p-target", type=float, help="The prior of a target trial: 0.01, or that of --costs.")
+@click.option("--c-miss", type=float, help="The cost of a miss: 10, or that of --costs.")
+@click.option("--c-fa", type=float, help="The cost of a false alarm: 1.")
+@click.option(
+    "--costs", "preset", metavar="NAME", help="All three: sre05, sre08, sre10, sre16, sre18, voxceleb, voxsrc."
+)
 @click.option("--columns", metavar="ROLES", help="What the columns are, such as model,test,-,score or label=actual.")
 @click.option("--key-columns", metavar="ROLES", help="The same for the key.")
 @click.option("--speakers", type=_PATH, help="`name speaker` lines (Kaldi's utt2spk), for the intervals.")
@@ -40,9 +43,7 @@ def command(
     key: Path | None,
     targets: tuple[Path, ...],
     nontargets: tuple[Path, ...],
-    p_target: float,
-    c_miss: float,
-    c_fa: float,
+    preset: str | None,
     key_columns: str | None,
     speakers: Path | None,
     by: tuple[str, ...],
@@ -70,22 +71,28 @@ def command(
         raise click.UsageError("--key-columns describes the file given as --key.")
     if pdf and not out:
         raise click.UsageError("--pdf needs --out, the folder to save the figures in.")
-    costs = Costs(p_target, c_miss, c_fa)
+    given = {name: value for name in ("p_target", "c_miss", "c_fa") if (value := options.pop(name)) is not None}
+    costs = replace(Costs.named(preset or Costs()), **given)
+    options["costs"] = preset if preset and costs == Costs.named(preset) else costs
     if out:
         check_output_folder(out)
         if inside := [path for path in scores if out.resolve() in (path.resolve(), _run_folder(path))]:
             raise click.UsageError(f"--out would replace the run that {inside[0]} is read from; choose another folder.")
     if scores:
-        comparison = read_scores(scores, key, key_columns=key_columns, speakers=speakers, by=by, costs=costs, **options)
+        comparison = read_scores(scores, key, key_columns=key_columns, speakers=speakers, by=by, **options)
     else:
-        comparison = read_score_lists(targets, nontargets, costs=costs, **options)
+        comparison = read_score_lists(targets, nontargets, **options)
     if names:
         if len(names) != len(comparison):
             raise click.UsageError(f"There are {len(names)} names for {len(comparison)} systems. Give one to each.")
         named = [replace(result, system=name) for result, name in zip(comparison, names, strict=True)]
         comparison = replace(comparison, results=named)
+    if "p_target" in given and "c_miss" not in given and not preset:
+        note = "Cmiss is still NIST 2005's 10. VoxCeleb's recipes and later NIST evaluations have 1: see --costs."
+        comparison = replace(comparison, notes=(*comparison.notes, note))
     if out:
-        comparison = replace(comparison, settings={"command": _options.command_line(), **comparison.settings})
+        line = _options.command_line(**asdict(costs))
+        comparison = replace(comparison, settings={"command": line, **comparison.settings})
 
     reading = comparison.settings.get("reading", [])
     if as_json:

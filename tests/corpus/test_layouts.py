@@ -173,7 +173,7 @@ def test_a_bad_row_is_refused_by_line(rows, write, line, message):
 
 def test_a_table_that_cannot_be_read_says_why(rows, write):
     for path, message in (
-        (write("a.csv", [HEADER, *rows], encoding="utf-16"), "a.csv is not UTF-8"),
+        (write("a.csv", [HEADER, *rows], encoding="utf-16-le"), "a.csv is not UTF-8"),
         (write("b.csv", rows), "b.csv has no header with the columns path and speaker"),
         (write("c.csv", [HEADER]), "c.csv has no rows"),
         (write("d.xlsx", [HEADER]), "d.xlsx is not a readable xlsx"),

@@ -93,7 +93,7 @@ def test_keys_are_joined_by_name(score, scores, key):
         (lines("{bit},{s},{s}", "label,a,b\n"), "which column is the score"),
         (lines("{bit},{wrong},{s}", "label,target,score\n"), "both label and target"),
         (lines("{bit} {s}") + "-1 0.5\n", "both 0 and -1"),
-        (lines("{word} {s}") + "spoof 0.5\n", "line 8: 'spoof' is not a label"),
+        (lines("{word} {s}") + "unsure 0.5\n", "line 8: 'unsure' is not a label"),
         (lines("{word} {s}") + "\ntarget 1_0\n", "line 9: '1_0' is not a number"),
         (lines("{word} {s}") + "target 1 2\n", "line 8 has 3 cells where the others have 2"),
         (lines("{word} {s}") + "target 1 2 3\n", "line 8 has 4 cells"),

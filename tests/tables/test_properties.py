@@ -144,15 +144,19 @@ PIECES = ["a", "b", "1", "0.5", "", " ", "#", "# c", '"a"', '"a', 'b"', '""', '"
     st.lists(st.lists(st.sampled_from(PIECES[:4] * 4 + PIECES), min_size=2, max_size=3), min_size=1, max_size=3),
     st.sampled_from(TEXT_FORMS),
     st.sampled_from([[], ["a", "b"]]),
+    st.sampled_from([[], [1]]),
 )
-def test_the_quick_way_agrees_with_the_careful_one(folder, rows, separator, header):
+def test_the_quick_way_agrees_with_the_careful_one(folder, rows, separator, header, numeric):
     def read():
         block = "".join(separator.join(row) + "\n" for row in rows)
         with suppress(InputError):
-            return [part.tolist() for part in next(sheet.Sheet(folder, [], separator, [block]).blocks(1, header, 2, 0))]
+            lines, numbers, columns = sheet.Sheet(folder, separator, block).read(
+                1, header, 2, numeric, [0, 1][: 2 - len(numeric)]
+            )
+            return lines.tolist(), str(numbers.tolist()), [*map(cells, columns.values())]
 
     quick = read()
-    with patch.object(sheet, "_tidy_cells", return_value=None):
+    with patch.object(sheet.Sheet, "_tidy_cells", return_value=None):
         assert quick == read()
 
 

@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 
 from spkbench.corpus.tables.columns import TextColumn
-from spkbench.corpus.tables.sheet import BLANKS, Sheet, Test, is_value, usual_width
+from spkbench.corpus.tables.sheet import BLANKS, Row, Sheet, Test, is_value, usual_width
 from spkbench.corpus.tables.vocabulary import (
+    ATTACK_HEADING,
     DECISION,
     NUMBER,
+    SPOOF_WORDS,
     TRIAL_HEADINGS,
     TRIAL_ROLE,
     TRIAL_WORDS,
@@ -40,10 +42,15 @@ class TrialLayout:
         if self.width > MOST_COLUMNS:
             raise InputError(f"{self.path} has {self.width:,} columns; the limit is 1,000. Give one trial a line.")
         self.header, self.first = _find_start(sheet, self.width, is_known)
+        self.notes: list[str] = []
+        if matrix := kind == "scores" and not self.header and _matrix_header(rows[:50], self.width):
+            self.first, self.header = matrix[0] + 1, ["", *matrix[1][1 - self.width :]]
+        self.is_matrix = bool(matrix)
         above = [(line, cells) for line, cells in sheet.top if line < self.first - bool(self.header)]
         self.preamble = " ".join(cell for _, cells in above for cell in cells)
         self.title_lines = [line for line, cells in above if not sheet.is_comment(cells)]
         body = [cells for line, cells in rows if line >= self.first and cells != self.header]
+        indexed = not self.header and self._skip_numbered_headings(body, [line for line, _ in rows])
         if not body:
             raise InputError(f"{self.path} is empty: 0 trials read, 0 matched. Check that it was written whole.")
         if not self.scored and any(column_key(cell) in TRIAL_WORDS for cell in body[0][2:4]):
@@ -51,6 +58,24 @@ class TrialLayout:
         self.width = len(self.header) or self.width
         columns = ([cell for cells in body if (cell := "".join(cells[c : c + 1]))] for c in range(self.width))
         self.sample = {column: cells for column, cells in enumerate(columns) if cells}
+        if indexed and all(map(str.isdigit, self.sample.get(0, "-"))):
+            del self.sample[0]
+
+    def _skip_numbered_headings(self, body: list[list[str]], lines: list[int]) -> bool:
+        """pandas heads columns without names 0, 1, ... Says whether a column of row names stands before them."""
+        indexed = len(body) > 1 and not body[0][0]
+        if len(body) < 2 or body[0][indexed:] != [*map(str, range(self.width - indexed))]:
+            return False
+        line = lines[-len(body)]
+        start = f"Line {line} of {self.path.name} ({' '.join(body[0]).strip()})"
+        whole = [[bool(re.fullmatch(r"-?\d+", cell)) for cell in cells[indexed:]] for cells in body[1:]]
+        if indexed or not all(map(any, zip(*whole, strict=False))):
+            self.notes.append(f"{start} was taken for the heading that pandas writes, and not for a trial.")
+            self.first = line + 1
+            del body[0]
+        elif self.scored:
+            self.notes.append(f"{start} was taken for a trial. If it is the heading that pandas writes, remove it.")
+        return indexed
 
     def name(self, column: int) -> str:
         return "".join(self.header[column : column + 1]) or f"column {column + 1}"
@@ -92,7 +117,9 @@ class TrialLayout:
                 rivals = [c for c in rivals if c in self.sample and fits(self.sample[c])] or [
                     c for c in rivals if c in self.sample and keys[c] not in VAGUE_HEADINGS
                 ]
-            if role != "score" and len(rivals) > 1:
+            if role == "score":  # ASVspoof's files have dashes for the scores that a system lacks
+                rivals = [c for c in rivals if set(self.sample.get(c, "")) != {"-"}]
+            elif len(rivals) > 1:
                 first, second, *_ = sorted(rivals, key=lambda column: list(TRIAL_ROLE).index(keys[column]))
                 if role == "label" or keys[first] == keys[second]:
                     raise self.either(min(first, second), max(first, second), role)
@@ -100,7 +127,8 @@ class TrialLayout:
             roles |= dict.fromkeys(rivals, role)
 
         def free() -> list[int]:
-            return [c for c in self.sample if c not in roles and keys[c] and not DECISION.search(keys[c])]
+            unnamed = [c for c in self.sample if c not in roles and keys[c] and not ATTACK_HEADING.fullmatch(keys[c])]
+            return [c for c in unnamed if not DECISION.search(keys[c])]
 
         if self.scored and "score" not in roles.values():
             if len(found := [column for column in free() if _are_fractions(self.sample[column])]) != 1:
@@ -113,7 +141,7 @@ class TrialLayout:
             roles |= dict.fromkeys(found, "label")
         # Two unknown headings, such as wav_a and wav_b, may be conditions and not names. A join will show if they are.
         wanted = [role for role in ("model", "test") if role not in roles.values()]
-        if len(free()) == len(wanted) and not (self.scored and "label" in roles.values()):
+        if len(free()) == len(wanted) and not (self.scored and {"label", "test_speaker"} & {*roles.values()}):
             roles |= dict(zip(free(), wanted, strict=True))
         return [roles.get(column, IGNORED) for column in range(self.width)]
 
@@ -161,6 +189,9 @@ class TrialLayout:
             names = [column for column in columns if column not in labels]
             if labels and len(before := [column for column in names if column < labels[0]]) > 1:
                 names = before  # what follows the label describes the trial
+            if any(text[column].where(is_spoof).any() or has_bona_fide(text[column]) for column in labels + names[2:]):
+                names = names[:2]  # ASVspoof's keys go on with the codec and the attack
+            names = [column for column in names if not has_bona_fide(text[column])]
             if len(names) > 2 and _are_sexes(text[names[1]].names):
                 del names[1]  # NIST's index
             roles = dict.fromkeys(labels, "label")
@@ -205,16 +236,34 @@ def _find_start(sheet: Sheet, width: int, is_known: Test) -> tuple[list[str], in
     return header, after
 
 
+def _matrix_header(rows: list[Row], width: int) -> Row | None:
+    """A row of names, under which every row is a name and its scores against them."""
+    for place, (line, cells) in enumerate(rows[:-1]):
+        below = [cells for _, cells in rows[place + 1 :]]
+        if width > 3 and len(cells) in (width - 1, width) and not any(map(is_value, cells)):
+            scored = all(len(row) > 1 and not is_value(row[0]) and _are_numbers(row[1:]) for row in below)
+            return (line, cells) if scored and all(map(NUMBER.fullmatch, below[0][1:])) else None
+    return None
+
+
 def _shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell)
 
 
 def are_labels(cells: Collection[str]) -> bool:
-    return all(truth(cell) is not None for cell in cells)
+    return all(truth(cell) is not None or is_spoof(cell) for cell in cells) and not all(map(is_spoof, cells))
 
 
 def are_trial_words(cells: Collection[str]) -> bool:
-    return all(column_key(cell) in TRIAL_WORDS for cell in cells)
+    return are_labels(cells) and all(column_key(cell) in TRIAL_WORDS or is_spoof(cell) for cell in cells)
+
+
+def is_spoof(cell: str) -> bool:
+    return cell.lower().partition("/")[0] in SPOOF_WORDS
+
+
+def has_bona_fide(text: TextColumn) -> bool:
+    return len(text.names) < 100 and "bonafide" in map(column_key, text.names)
 
 
 def _are_sexes(cells: Collection[str]) -> bool:
@@ -238,4 +287,6 @@ def _mostly_labels(text: TextColumn) -> bool:
     if len(text.names) > 20:
         return False
     known = np.array([truth(name) is not None for name in text.names])
-    return not any(name.isdigit() for name in text.names[~known]) and bool(known[text.rows].mean() > 0.5)
+    if not known.any() or any(name.isdigit() for name in text.names[~known]):
+        return False
+    return bool((known[text.rows] | text.where(is_spoof)).mean() > 0.5)

@@ -1,38 +1,57 @@
-"""The one reader of tables: delimited text, xlsx or JSON, as cells of text with their line numbers.
+"""The one reader of tables: delimited text, xlsx or JSON, as columns with their line numbers.
 
-Nothing here turns text into numbers, so `007`, `NA` and `1e3` stay what the user typed.
+Only the columns that the caller names become numbers, so `007`, `NA` and `1e3` stay what the user typed.
 """
 
 import csv
+import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain, count, islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from spkbench.corpus.tables.documents import Row, json_rows, workbook_rows
-from spkbench.corpus.tables.text import NOTE_LINES, read_blocks
-from spkbench.corpus.tables.vocabulary import NUMBER, SPREADSHEET_ERRORS, truth
+from spkbench.corpus.tables.columns import TextColumn, has_decimal_commas, parse_numbers
+from spkbench.corpus.tables.documents import check_held, json_text, workbook_text
+from spkbench.corpus.tables.text import LONGEST_LINE, NOTE_LINES, check_size, read_blocks
+from spkbench.corpus.tables.vocabulary import NUMBER, SPOOF_WORDS, SPREADSHEET_ERRORS, from_cell, truth
 from spkbench.errors import InputError
 
 BLANKS = " "  # as a separator, any run of spaces and tabs
-_TOP = 1000  # rows
+_PRINTED_VECTOR = r"(\w+\()?\[+ *-?\d"
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
+# Between tabs, as in Common Voice: a quotation mark that starts a cell, ends no note, and encloses nothing.
+_MERE_QUOTE = re.compile(r'"(?<![^\t\n]")(?!(?<=\n")[\t\n])(?!(?:[^"\t]|"")*+"[\t\n])[^\t\n]*')
+csv.field_size_limit(LONGEST_LINE)  # a cell may hold a whole vector
 
+Row = tuple[int, list[str]]  # a line number from 1, and the cells
 Test = Callable[[str], bool]
 
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A table whose top has been read, so that the caller can judge its layout before reading the rest, once."""
+    """A table whose head has been read, so that the caller can judge its layout before reading the rest, once."""
 
     path: Path
-    top: list[Row]  # the first rows that hold anything, without empty cells at their ends
-    separator: str  # empty for a workbook or JSON
-    parts: Iterable[str | list[Row]]
+    separator: str
+    head: str
+    rest: Iterable[str] = ()
+    first_line: int = 1  # the header made for JSON is line 0
+
+    @cached_property
+    def top(self) -> list[Row]:
+        """The first rows that hold anything, without empty cells at their ends."""
+        return list(islice(map(_trimmed, self._split(*next(self._blocks(0)))), 1000))
+
+    def headers(self) -> Iterator[Row]:
+        """The rows that may be a header, less the `#` that NumPy puts before one."""
+        for line, cells in self.top[:60]:
+            yield line, cells[1:] if self.separator == BLANKS and cells[0] == "#" and cells[1:] else cells
 
     def is_comment(self, cells: list[str]) -> bool:
         if not cells[0].startswith("#") or cells[0].startswith(SPREADSHEET_ERRORS):
@@ -41,48 +60,111 @@ class Sheet:
         return alone or not any(cells[1:]) or bool(re.match(r"#+\s", cells[0]))
 
     def rows(self) -> Iterator[Row]:
-        """Every row that holds anything, without empty cells at its end."""
-        for line, part in self._numbered(0):
-            yield from _trimmed(_split(self.path, part, line, self.separator) if isinstance(part, str) else part)
+        """Every row that holds anything, of a list that is small enough to be held whole."""
+        size = 0
+        for number, row in enumerate(row for block in self._blocks(0) for row in self._split(*block)):
+            check_held(self.path, number, size := size + len(row[1]))
+            yield _trimmed(row)
 
-    def blocks(
-        self, first: int, header: list[str], width: int, least: int, faults: list[str] | None = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The line numbers (n,) and cells (n, width) from line `first` on, less empty rows, comments and headers.
+    def read(
+        self, first: int, header: list[str], width: int, numeric: Sequence[int], textual: Sequence[int]
+    ) -> tuple[np.ndarray, np.ndarray, dict[int, TextColumn]]:
+        """The line numbers (n,), the numbers (n, k) and the columns of text, of the rows from line `first` on."""
+        wanted = set(numeric)
+        sample = (
+            cell for line, cells in self.top[:200] if line >= first for c, cell in enumerate(cells) if c in wanted
+        )
+        commas = has_decimal_commas(self.path, [*filter(NUMBER.fullmatch, sample)])
+        numbering: dict[int, dict[str, int]] = {c: defaultdict(count().__next__) for c in textual}
+        parts, size, last = [], 0, max(numeric) if len(numeric) > 1 else -1
+        for line, block in self._blocks(first):
+            check_size(self.path, size := size + block.count("\n") * width)  # short rows are padded
+            if (cells := self._tidy_cells(block, header, width, last)) is not None:
+                lines = np.arange(line, line + len(cells), dtype=np.int32)
+            else:
+                rows = list(self.body(self._split(line, block), header, width, last))
+                lines = np.array([line for line, _ in rows], np.int32)
+                cells = np.array([cells for _, cells in rows], object).reshape(-1, width)
+            codes = [np.fromiter(map(numbering[c].__getitem__, cells[:, c]), np.int32) for c in textual]
+            parts.append((lines, parse_numbers(self.path, cells[:, numeric], lines, commas), *codes))
+        lines, numbers, *columns = map(np.concatenate, zip(*parts, strict=True))
+        names = ([from_cell(name.strip()) for name in numbering.pop(c)] for c in textual)
+        return lines, numbers, dict(zip(textual, map(TextColumn.of, names, columns), strict=True))
 
-        A row with more than `width` cells, or fewer than `least`, joins `faults` if that is given, and else raises.
+    def body(
+        self, rows: Iterable[Row], header: list[str], width: int, last: int = -1, faults: list[str] | None = None
+    ) -> Iterator[Row]:
+        """The rows, padded to `width`, less comments and repeats of the header.
+
+        One that is wider, or stops before the column `last`, joins `faults` if that is given, and else raises.
         """
-        for line, part in self._numbered(first):
-            if isinstance(part, str):
-                if (tidy := _tidy_cells(part, self.separator, header, width)) is not None:
-                    yield np.arange(line, line + len(tidy), dtype=np.int32), tidy
-                    continue
-                part = list(_split(self.path, part, line, self.separator))
-            lines, kept, heading = [], [], [*filter(None, header)]
-            for line, cells in part:
-                filled = [*filter(None, cells)]
-                if line < first or not filled or filled == heading or self.is_comment(cells):
-                    continue
-                if len(cells) < least or any(cells[width:]):
-                    fault = f"line {line:,} has {len(cells):,} cells "
-                    fault += f"under {width:,} headings" if header else f"where the others have {width:,}"
-                    fault += " (quote a cell that holds a separator)" if len(cells) > width else ""
-                    if faults is None:
-                        raise InputError(f"{self.path}, {fault}. Mend or remove the line.")
-                    faults.append(fault)
-                else:
-                    lines.append(line)
-                    kept += cells[:width] + [""] * (width - len(cells))
-            yield np.array(lines, np.int32), np.fromiter(kept, object, len(kept)).reshape(len(lines), width)
+        heading = [*filter(None, header)]
+        for line, cells in rows:
+            if self.is_comment(cells) or [*filter(None, cells)] == heading:
+                continue
+            if len(cells) > last and not any(cells[width:]):
+                yield line, cells[:width] + [""] * (width - len(cells))
+                continue
+            fault = f"line {line:,} has {len(cells):,} cells "
+            fault += f"under {width:,} headings" if header else f"where the others have {width:,}"
+            fault += " (quote a cell that holds a separator)" if len(cells) > width else ""
+            if faults is None:
+                raise InputError(f"{self.path}, {fault}. Mend or remove the line.")
+            faults.append(fault)
 
-    def _numbered(self, first: int) -> Iterator[tuple[int, str | list[Row]]]:
-        line = 1
-        for part in self.parts:
-            if isinstance(part, str) and line < first:
-                *above, part = part.split("\n", first - line)
-                line += len(above)
-            yield line, part
-            line += part.count("\n") if isinstance(part, str) else 0
+    def _tidy_cells(self, block: str, header: list[str], width: int, last: int) -> np.ndarray | None:
+        """The cells (n, width), if every line is a plain row. pandas is several times faster on those, unless wide."""
+        if width > 100:
+            return None
+        try:
+            file = io.BytesIO(block.encode())
+            table = pd.read_csv(
+                file, sep=self.separator, header=None, dtype=object, na_filter=False, skipinitialspace=True
+            )
+        except ValueError:
+            return None
+        cells = table.to_numpy()
+        if len(cells) != block.count("\n") or cells.shape[1] < width or cells[:, width:].any():
+            return None
+        starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or self.separator != BLANKS else set()
+        if {"", *header[:1]} & starts or ("#" in block and any(cell.startswith("#") for cell in starts)):
+            return None
+        return cells[:, :width] if last < 0 or cells[:, last].all() else None
+
+    def _blocks(self, first: int) -> Iterator[tuple[int, str]]:
+        """The text from line `first` on, in which every quotation mark quotes; each block with its first line."""
+        line = self.first_line
+        for block in chain([self.head], self.rest):
+            *above, block = block.split("\n", max(first - line, 0))
+            if self.separator == BLANKS:
+                block = block.replace("\t", " ").replace("\xa0", " ")
+            if '"' in block and "# " in block:
+                block = re.sub("(?m)^# .*", lambda comment: comment[0].replace('"', ""), block)
+            if self.separator == "\t":
+                block = _MERE_QUOTE.sub(lambda cell: '"' + cell[0].replace('"', '""') + '"', block)
+            yield line + len(above), block
+            line += len(above) + block.count("\n")
+
+    def _split(self, first: int, block: str) -> Iterator[Row]:
+        """The rows that hold anything."""
+        reader = csv.reader(io.StringIO(block + "\n"), delimiter=self.separator, skipinitialspace=True)
+        done, total = 0, block.count("\n")
+        for cells in reader:
+            if (used := reader.line_num - done) > 1 and (
+                reader.line_num > total or used > NOTE_LINES or any(map(self._swallows_rows, cells))
+            ):
+                raise InputError(
+                    f'{self.path}, line {first + done:,}, opens a quote (") that is not closed. Close or remove it.'
+                )
+            if any(cells := [*map(str.strip, cells)]):
+                yield first + done, cells
+            done += used
+
+    def _swallows_rows(self, cell: str) -> bool:
+        """A note or a printed vector may run over several lines; a quote left open takes in separators and all."""
+        later = [line for line in cell.split("\n")[1:] if line.strip()]
+        rows = self.separator == BLANKS or all(self.separator in line for line in later)
+        return bool(later) and rows and not re.match(_PRINTED_VECTOR, cell)
 
 
 def open_sheet(
@@ -101,23 +183,27 @@ def open_sheet(
         return is_value(cell) or (bool(cell) and (is_known(cell) or all(map(is_known, cell.split(",")))))
 
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        sheets = [sheet for rows in workbook_rows(path) if (sheet := _of_rows(path, rows)).top]
+        sheets = [sheet for text in workbook_text(path) if (sheet := Sheet(path, ",", text)).top]
         fits = fits or (lambda sheet: any(map(makes_sense, sheet.top[-1][1])))
         if len(fitting := [sheet for sheet in sheets if fits(sheet)]) > 1:
             raise InputError(f"{path} has {len(fitting)} sheets that could be the table. Keep one.")
-        return (fitting or sheets or [_of_rows(path, [])])[0]
+        return (fitting or sheets or [Sheet(path, ",", "")])[0]
     blocks = read_blocks(path)
     head = next(blocks, "")
     if re.search(r'^\s*(\[\s*)?\{\s*"', head[:1000], re.MULTILINE):
-        return _of_rows(path, json_rows(path, head + "".join(blocks), is_heading))
-    separator = _separator(path, head, is_heading, makes_sense, one_column)
-    top = list(islice(_trimmed(_split(path, head, 1, separator)), _TOP))
-    return Sheet(path, top, separator, chain([head], blocks))
+        return Sheet(path, ",", json_text(path, chain([head], blocks), is_heading), first_line=0)
+    return Sheet(path, _separator(head, is_heading, makes_sense, one_column), head, blocks)
+
+
+def _trimmed(row: Row) -> Row:
+    while not row[1][-1]:
+        row[1].pop()
+    return row
 
 
 def is_value(cell: str) -> bool:
     """Whether a cell is a number or a label."""
-    return bool(NUMBER.fullmatch(cell)) or truth(cell) is not None
+    return bool(NUMBER.fullmatch(cell)) or truth(cell) is not None or cell.lower() in SPOOF_WORDS
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
@@ -125,18 +211,10 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     return Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
 
 
-def _of_rows(path: Path, rows: list[Row]) -> Sheet:
-    return Sheet(path, list(islice(_trimmed(rows), _TOP)), "", [rows])
-
-
-def _trimmed(rows: Iterable[Row]) -> Iterator[Row]:
-    for line, cells in rows:
-        if end := next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0):
-            yield line, cells[:end]
-
-
-def _separator(path: Path, head: str, is_heading: Test, makes_sense: Test, one_column: bool) -> str:
+def _separator(head: str, is_heading: Test, makes_sense: Test, one_column: bool) -> str:
     """The mark under which most headings, or else most cells, make sense. Blanks may also lie within cells."""
+    if before := re.search(f'([\t;|,])"?{_PRINTED_VECTOR}', head[:5000]):  # its own commas and blanks would outvote it
+        return before[1]
     lines = [line[:5000] for line in head.split("\n", 200)[:200] if line.strip(' \t,;|"')]
     lines = [line for line in lines if not re.match("#+ ", line)] or lines
     rows = {mark: [_cells(line, mark)[:50] for line in lines] for mark in "\t;|, "}
@@ -151,6 +229,8 @@ def _separator(path: Path, head: str, is_heading: Test, makes_sense: Test, one_c
     if not (marks := [mark for mark in "\t;|," if usual_width(rows[mark])[0] > 1]):
         return next((mark for mark in "\t;|," if lines and headings(mark) > headings(BLANKS)), BLANKS)
     mark = max(marks, key=lambda mark: (headings(mark), sense(mark)))
+    if "\t" in marks and not headings(mark) and all("\t" in "".join(cells) for cells in rows[mark]):
+        mark = "\t"  # no cell holds a tab
     (width, count), (spaced_width, spaced_count) = usual_width(rows[mark]), usual_width(rows[BLANKS])
     if headings(mark):
         return mark
@@ -168,63 +248,3 @@ def _separator(path: Path, head: str, is_heading: Test, makes_sense: Test, one_c
 def _cells(line: str, separator: str) -> list[str]:
     line = " ".join(line.split()) if separator == BLANKS else line
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-
-
-def _split(path: Path, block: str, first: int, separator: str) -> Iterator[Row]:
-    lines, place = block.split("\n"), 0
-    while place < len(lines):
-        cells, used = lines[place].split(None if separator == BLANKS else separator), 1
-        if '"' in lines[place] and not lines[place].startswith("# "):
-            if quoted := _quoted(lines[place : place + NOTE_LINES], separator):
-                cells, used = quoted
-            elif separator != "\t":  # between tabs, as in Common Voice, a quotation mark may be mere text
-                raise InputError(
-                    f'{path}, line {first + place:,}, opens a quote (") that is not closed. Close or remove it.'
-                )
-        yield first + place, [cell.strip() for cell in cells]
-        place += used
-
-
-def _quoted(lines: list[str], separator: str) -> tuple[list[str], int] | None:
-    """The row that starts in the first of `lines`, and how many it takes; None if its quotes do not pair up."""
-    lines, tabs = [" ".join(lines[0].split())] if separator == BLANKS else lines, separator == "\t"
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=tabs)
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return None
-    if cells[-1].endswith("\n") and reader.line_num == len(lines):
-        return None
-    for cell in cells if tabs or reader.line_num > 1 else ():
-        # A note may run over several lines; a quote left open swallows rows, separators and all.
-        later = [line for line in cell.split("\n")[1:] if line.strip()]
-        if (tabs and "\t" in cell) or (later and all(separator in line for line in later)):
-            return None
-    return cells, reader.line_num
-
-
-def _tidy_cells(block: str, separator: str, header: list[str], width: int) -> np.ndarray | None:
-    """What `_split` would give, several times faster, as (n, width); None unless every line is a plain full row."""
-    if '"' in block:  # quotes around whole cells, as R writes them, can simply go
-        parts, edged = block.split('"'), separator + block.replace("\n", separator)
-        inside, paired = "".join(parts[1::2]), edged.count(separator + '"') == edged.count('"' + separator)
-        if not paired or 2 * edged.count('"' + separator) != len(parts) - 1 or "" in parts[1:-1]:
-            return None
-        if separator in inside or "\n" in inside or (separator == BLANKS and inside.split() != [inside]):
-            return None
-        block = "".join(parts)
-    count = block.count("\n")
-    marked = block.replace("\n", f"{separator}\0{separator}")
-    words = marked.split() if separator == BLANKS else marked.split(separator)[:-1]
-    if not count or len(words) % count or (step := len(words) // count) <= width:
-        return None
-    if words[step - 1 :: step].count("\0") != count:
-        return None
-    padded = separator != BLANKS and (" " in block or not block.isascii() or (separator != "\t" and "\t" in block))
-    cells = np.fromiter(map(str.strip, words) if padded else words, object, len(words)).reshape(count, step)
-    if cells[:, width:-1].any() or ("#" in block and any(cell.startswith("#") for cell in cells[:, 0])):
-        return None
-    for row in ([""] * width * (separator != BLANKS), header):  # may an empty row, or the header again, be here?
-        if row and all(cell in cells[:, place] for place, cell in enumerate(row)):
-            return None
-    return cells[:, :width]

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
-from spkbench.corpus.tables.documents import Row
-from spkbench.corpus.tables.sheet import Sheet, open_sheet
+from spkbench.corpus.tables.documents import check_held
+from spkbench.corpus.tables.sheet import Row, Sheet, open_sheet
 from spkbench.corpus.tables.vocabulary import Headings, column_key, find_columns
 from spkbench.errors import InputError
 
@@ -42,7 +40,7 @@ def describe_columns(path: Path, taken: Mapping[str, str], unused: Iterable[str]
     """Tells the user which column was taken for what, and which were not used."""
     text = f"{path.name}: " + ", ".join(f"{name} from {heading}" for name, heading in taken.items()) + "."
     if rest := list(unused):
-        text += f" Not used: {', '.join(rest[:12])}{f' and {len(rest) - 12:,} more' * (len(rest) > 12)}."
+        text += f" Not used: {', '.join(rest[:12])}" + (f" and {len(rest) - 12:,} more." if rest[12:] else ".")
     return text
 
 
@@ -54,11 +52,7 @@ def read_table(path: Path, columns: Headings, required: Sequence[str]) -> Table:
     """
 
     def find_header(sheet: Sheet) -> Row | None:
-        for line, cells in sheet.top[:50]:
-            cells = cells[1:] if sheet.separator == " " and cells[0] == "#" else cells
-            if set(required) <= find_columns(cells, columns).keys():
-                return line, cells
-        return None
+        return next((row for row in sheet.headers() if set(required) <= find_columns(row[1], columns).keys()), None)
 
     known = {key for headings in columns.values() for key in headings}
     sheet = open_sheet(path, lambda cell: column_key(cell) in known, fits=find_header)
@@ -70,17 +64,20 @@ def read_table(path: Path, columns: Headings, required: Sequence[str]) -> Table:
         )
     first, header = found
     problems: list[str] = []
-    lines, body = map(np.concatenate, zip(*sheet.blocks(first + 1, header, len(header), 0, problems), strict=True))
-    filled = [heading if body[:, place].any() else "" for place, heading in enumerate(header)]
+    rows = []
+    for row in sheet.body((row for row in sheet.rows() if row[0] > first), header, len(header), faults=problems):
+        rows.append(row)
+        check_held(path, len(rows), len(rows) * len(header))
+    lines, body = [line for line, _ in rows], [[cells[place] for _, cells in rows] for place in range(len(header))]
+    filled = [heading if any(cells) else "" for heading, cells in zip(header, body, strict=True)]
     places, keys = find_columns(header, columns) | find_columns(filled, columns), [*map(column_key, header)]
     if twice := [header[place] for place in places.values() if keys.count(keys[place]) > 1]:
         raise InputError(f"{path} has more than one column named {twice[0]}. Keep one.")
     for place in places.values() if sheet.separator == "\t" else ():
-        opened = (line for line, cell in zip(lines, body[:, place], strict=True) if cell.startswith('"'))
+        opened = (line for line, cell in zip(lines, body[place], strict=True) if cell.startswith('"'))
         problems += [f'line {line} opens a quote (") that is not closed' for line in opened]
     names = [
         name if name and header.index(name) == place else f"column {place + 1}" for place, name in enumerate(header)
     ]
-    cells = {name: body[:, place].tolist() for place, name in enumerate(names)}
     taken = {name: names[place] for name, place in places.items()}
-    return Table(path, cells, lines.tolist(), taken, tuple(columns), problems)
+    return Table(path, dict(zip(names, body, strict=True)), lines, taken, tuple(columns), problems)

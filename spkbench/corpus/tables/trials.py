@@ -2,21 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
-from spkbench.corpus.tables.columns import TextBuilder, TextColumn, has_decimal_commas, parse_numbers
-from spkbench.corpus.tables.forms import IGNORED, Kind, TrialLayout, are_labels, are_trial_words
+from spkbench.corpus.tables.columns import TextColumn
+from spkbench.corpus.tables.forms import (
+    IGNORED,
+    Kind,
+    TrialLayout,
+    are_labels,
+    are_trial_words,
+    has_bona_fide,
+    is_spoof,
+)
 from spkbench.corpus.tables.sheet import Sheet, Test, open_sheet
 from spkbench.corpus.tables.table import describe_columns
 from spkbench.corpus.tables.vocabulary import (
+    ATTACK_HEADING,
     DECISION,
     LABEL_HEADINGS,
+    NO_ATTACK,
     SEXES,
     TRIAL_HEADINGS,
+    TRIAL_WORDS,
     column_key,
     find_columns,
     from_cell,
@@ -46,6 +57,9 @@ class TrialFile:
     conditions: dict[str, TextColumn]  # further columns with few values, by heading
     preamble: str  # the title and comments above the trials
     reading: str  # which column was taken for what
+    notes: list[str] = field(default_factory=list)
+    spoofed: int = 0  # how many further trials were attacks, and are left out
+    is_matrix: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -68,17 +82,31 @@ def read_trials(
     """
     sheet = open_sheet(path, lambda cell: bool(role_of(cell)), is_known, one_column=kind == "list")
     layout = TrialLayout(sheet, kind, is_known)
+    if layout.is_matrix and not columns:
+        return _matrix(sheet, layout)
     if roles := layout.stated_roles(columns):
         roles = [IGNORED if role == "score" and not layout.scored else role for role in roles]
         numeric = [column for column, role in enumerate(roles) if role == "score"]
-        few = [c for c, cells in layout.sample.items() if layout.header and len(set(cells)) <= _MOST_VALUES]
+        few = [c for c in range(layout.width) if len(set(layout.sample.get(c, ()))) <= _MOST_VALUES]
         few += [c for c in layout.sample if wanted(layout.name(c))]
         textual = [c for c, role in enumerate(roles) if role != "score" and (role != IGNORED or c in few)]
     else:
         numeric = [layout.score_column()] if layout.scored else []
         textual = [column for column in layout.sample if column not in numeric]
-    lines, numbers, text = _read_columns(sheet, layout, numeric, [] if kind == "list" else textual)
+    lines, numbers, text = sheet.read(
+        layout.first, layout.header, layout.width, numeric, [] if kind == "list" else textual
+    )
     roles = roles or layout.roles_by_form(text, numeric[0] if numeric else None)
+    attacks = {c: _spoofed(layout.name(c), text[c]) for c in text if roles[c] in ("label", "test_speaker", IGNORED)}
+    if (spoofed := reduce(np.logical_or, attacks.values(), np.zeros(len(lines), bool))).any():
+        by = " and ".join(layout.name(c) for c in attacks if attacks[c].any())
+        if spoofed.all():
+            raise InputError(f"{path} holds only spoofed trials, by {by}. Give the bona fide trials.")
+        layout.notes.append(
+            f"{path.name}: {spoofed.sum():,} of {len(lines):,} trials are spoofed, by {by}, and are left out. The "
+            "figures are those of bona fide speech, and say nothing about attacks."
+        )
+        lines, numbers, text = lines[~spoofed], numbers[~spoofed], {c: text[c].take(~spoofed) for c in text}
 
     names = {}
     for role in TRIAL_HEADINGS:
@@ -90,12 +118,12 @@ def read_trials(
             names[role] = reduce(TextColumn.joined, parts)
     if "side" in names:
         names["side"] = TextColumn.of(map(str.upper, names["side"].names), names["side"].rows)
-    further = {column: text[column] for column in text if roles[column] == IGNORED}
+    further = {column: text[column] for column in text if roles[column] == IGNORED and text[column].names.any()}
     target = None
     if "label" in names:
         target = _targets(path, names.pop("label"), lines)
         if not columns:
-            _refuse_a_second_label(layout, roles.index("label"), target, further, list(numbers.values()))
+            _refuse_a_second_label(layout, roles.index("label"), target, further, numbers.T)
     elif "model_speaker" in names and "test_speaker" in names:
         target = names["model_speaker"].same_as(names["test_speaker"])
     names = {side: names[f"{side}_speaker"] for side in ("model", "test") if f"{side}_speaker" in names} | names
@@ -110,25 +138,28 @@ def read_trials(
     reading = describe_columns(path, taken, unused)
     if title := layout.title_lines:
         reading += f" {len(title)} line(s) above the trials, from line {title[0]}, were taken for a title."
-    scores = [("".join(layout.header[column : column + 1]), values) for column, values in numbers.items()]
+    scores = [("".join(layout.header[c : c + 1]), values) for c, values in zip(numeric, numbers.T, strict=True)]
     conditions = {layout.name(column): cells for column, cells in further.items()}
-    return TrialFile(path, lines, names, target, scores, conditions, layout.preamble, reading)
+    return TrialFile(
+        path, lines, names, target, scores, conditions, layout.preamble, reading, layout.notes, int(spoofed.sum())
+    )
 
 
-def _read_columns(
-    sheet: Sheet, layout: TrialLayout, numeric: list[int], textual: list[int]
-) -> tuple[np.ndarray, dict[int, np.ndarray], dict[int, TextColumn]]:
-    commas = {column: has_decimal_commas(sheet.path, layout.sample.get(column, [])) for column in numeric}
-    builders = {column: TextBuilder() for column in textual}
-    parts: dict[int, list[np.ndarray]] = defaultdict(list)
-    for lines, cells in sheet.blocks(layout.first, layout.header, layout.width, 0):
-        parts[-1].append(lines)
-        for column in numeric:
-            parts[column].append(parse_numbers(sheet.path, cells[:, column, None], lines, commas[column])[:, 0])
-        for column in textual:
-            builders[column].add(cells[:, column])
-    numbers = {column: np.concatenate(parts.pop(column)) for column in numeric}
-    return np.concatenate(parts[-1]), numbers, {column: builders.pop(column).finish() for column in textual}
+def _matrix(sheet: Sheet, layout: TrialLayout) -> TrialFile:
+    """A trial for each cell that holds a score, with the model from its row and the test from its column."""
+    lines, scores, text = sheet.read(layout.first, layout.header, layout.width, range(1, layout.width), [0])
+    rows, columns = np.nonzero(~np.isnan(scores))
+    names = {"model": text[0].take(rows), "test": TextColumn.of(layout.header[1:], columns)}
+    reading = f"{sheet.path.name}: a matrix of scores, with {len(scores):,} rows and {layout.width - 1:,} columns."
+    found = [("", scores[rows, columns])]
+    return TrialFile(sheet.path, lines[rows], names, None, found, {}, layout.preamble, reading, is_matrix=True)
+
+
+def _spoofed(heading: str, text: TextColumn) -> np.ndarray:
+    """Which trials (n,) a column calls attacks: by its heading, or by words such as spoof and bonafide."""
+    if ATTACK_HEADING.fullmatch(column_key(heading)) or (has_bona_fide(text) and not are_labels(text.names)):
+        return text.where(lambda cell: column_key(cell) not in NO_ATTACK and column_key(cell) not in TRIAL_WORDS)
+    return text.where(is_spoof)
 
 
 def _targets(path: Path, labels: TextColumn, lines: np.ndarray) -> np.ndarray:
@@ -142,11 +173,19 @@ def _targets(path: Path, labels: TextColumn, lines: np.ndarray) -> np.ndarray:
     return np.array(meanings, bool)[labels.rows]
 
 
+def is_threshold(target: np.ndarray, scores: np.ndarray) -> bool:
+    """Whether one threshold on scores (n,), or on distances, gives the labels (n,). Rounding may tie the two sides."""
+    same, different = scores[target], scores[~target]
+    if not len(same) or not len(different) or np.ptp(scores) == 0:
+        return False
+    return bool(same.min() >= different.max() or same.max() <= different.min())
+
+
 def _refuse_a_second_label(
-    layout: TrialLayout, label: int, target: np.ndarray, further: dict[int, TextColumn], scores: list[np.ndarray]
+    layout: TrialLayout, label: int, target: np.ndarray, further: dict[int, TextColumn], scores: np.ndarray
 ) -> None:
     """Another column may hold the truth if it says target and nontarget, or if the label is just a threshold's."""
-    decided = any(values[target].min(initial=np.inf) > values[~target].max(initial=-np.inf) for values in scores)
+    decided = any(is_threshold(target, values) for values in scores)
     for column, cells in further.items():
         if len(cells.names) == 2 and are_labels(cells.names) and not DECISION.search(column_key(layout.name(column))):
             differs = (np.array([*map(truth, cells.names)])[cells.rows] != target).any()

@@ -64,6 +64,7 @@ ROLE_WORDS |= dict.fromkeys(("enroll", "enrolment", "enrollment"), "enrol")
 SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
 SUMMARY_WORDS = ("total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median", "std", "sd")
 NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "none", "null")
+NUMBER_WORDS = dict.fromkeys(NO_NUMBER, float("nan")) | {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
 
@@ -76,6 +77,9 @@ TRIAL_WORDS |= dict.fromkeys(("nonmated", "differentspeaker", "differentspeakers
 _LABELS = TRIAL_WORDS | dict.fromkeys(("true", "yes", "same", "match"), True)
 _LABELS |= dict.fromkeys(("false", "no", "different", "diff", "nonmatch"), False)
 _NUMERALS = {"1": True, "+1": True, "0": False, "-1": False, "−1": False}
+SPOOF_WORDS = ("spoof", "spoofed", "attack", "deepfake")  # neither a target nor a non-target
+NO_ATTACK = ("bonafide", "genuine", "real", "licit", "live", "human", "0", "00", "false", "no", *NO_NUMBER)
+ATTACK_HEADING = re.compile("(probe|test)?(is)?(attack|spoof|spoofed|spoofing)(type|id|label|method|system|anon)?")
 
 
 def truth(cell: str) -> bool | None:
@@ -86,18 +90,18 @@ def truth(cell: str) -> bool | None:
 TRIAL_HEADINGS = {
     "score": "score scores similarity cosine distance",
     "label": "label labels target targettype istarget truth groundtruth gt truelabel ytrue actual same samespeaker "
-    "issame issamespeaker key trialtype type class",
+    "issame issamespeaker asvlabel key trialtype type class",
     "model": "model modelid enrol enroll enrolid enrollid enrolment enrollment enrolmentid enrollmentid reference "
-    "known utt1 file1 path1 wav1 audio1 segment1 bioreftemplateid biorefreferenceid",
+    "known utt1 file1 path1 wav1 audio1 segment1 bioreftemplateid biorefreferenceid spk",
     "test": "test testid segment segmentid probe questioned utt2 file2 path2 wav2 audio2 segment2 probetemplateid "
-    "probekey file path utterance utterances utt",
+    "probekey file filename path utterance utterances utt",
     "side": "side channel",
     "model_speaker": "modelspeaker enrolspeaker enrollspeaker speaker1 spk1 claimedid biorefsubjectid",
     "test_speaker": "testspeaker speaker2 spk2 realid probesubjectid",
 }
 TRIAL_ROLE = {key: role for role, keys in TRIAL_HEADINGS.items() for key in keys.split()}  # the earliest is preferred
 VAGUE_HEADINGS = ("key", "trialtype", "type", "class", "channel")  # believed only if their cells bear them out
-DECISION = re.compile("decision|predict|pred$|accept")
+DECISION = re.compile("decision|predict|^pred|pred$|accept|^hyp|verdict")
 SCORE_PREFIX = "score:"  # in our own scores.csv, before the system's name
 _RATIO = re.compile(r"(calibrated)?((log|ln|lg)(e|\d+)?)?(l?lr|likelihoodratio)s?((log|ln|base)?(e|\d+)?)")
 _FORMULA_START = tuple("=+-@\t\r\n'")
@@ -106,7 +110,7 @@ _FORMULA_START = tuple("=+-@\t\r\n'")
 def role_of(heading: str) -> str | None:
     """What a column of a trial list, key or score file holds, by its heading."""
     key = column_key(heading)
-    if key not in TRIAL_ROLE and re.fullmatch(r"(score|llr)[:_. ].+|.+[_. ](score|llr)", heading.lower()):
+    if key not in TRIAL_ROLE and re.fullmatch(r"(score|llr)[-:_. ].+|.+[-_. ](score|llr)", heading.lower()):
         return "score"
     return "score" if _RATIO.fullmatch(key) else TRIAL_ROLE.get(key)
 

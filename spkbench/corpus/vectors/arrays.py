@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus.tables import describe_columns, find_columns
+from spkbench.corpus.tables.text import check_size
 from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS
-from spkbench.corpus.vectors.contents import FORMAT_VERSION, VectorFile, check_for_labels, check_size, one_for_each
+from spkbench.corpus.vectors.contents import FORMAT_VERSION, VectorFile, check_for_labels, one_for_each
 from spkbench.errors import InputError
 
 _PLURALS = {name: (*keys, *(f"{key}s" for key in keys)) for name, keys in LABEL_HEADINGS.items()}
@@ -32,14 +33,14 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not a whole NumPy file. Save it again with numpy.save or savez.") from error
 
 
-def _load(path: Path) -> np.ndarray:
-    check_size(path, path.stat().st_size)
+def load_array(path: Path) -> np.ndarray:
+    check_size(path)
     with _reading(path), path.open("rb") as file:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
 def read_npy(path: Path) -> VectorFile:
-    check_for_labels(path, values := _load(path))
+    check_for_labels(path, values := load_array(path))
     return VectorFile(values, None)
 
 
@@ -50,7 +51,7 @@ def npy_files(folder: Path) -> list[Path]:
 
 
 def read_npy_folder(folder: Path) -> VectorFile:
-    named = [(path.relative_to(folder).with_suffix("").as_posix(), _load(path)) for path in npy_files(folder)]
+    named = [(path.relative_to(folder).with_suffix("").as_posix(), load_array(path)) for path in npy_files(folder)]
     return one_for_each(folder, named)
 
 

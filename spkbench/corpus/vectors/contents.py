@@ -8,7 +8,6 @@ import numpy as np
 from spkbench.errors import InputError
 
 FORMAT_VERSION = 1
-MOST_BYTES = 4 * 2**30
 
 
 @dataclass(eq=False)
@@ -21,11 +20,6 @@ class VectorFile:
     notes: list[str] = field(default_factory=list)
     reading: list[str] = field(default_factory=list)  # which column or array was taken for what
     conditions: dict[str, list[str]] = field(default_factory=dict)  # further columns of a table
-
-
-def check_size(path: Path, size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"{path} holds {size / 2**30:,.1f} GB; the limit is {MOST_BYTES >> 30} GB. Use a subset.")
 
 
 def check_for_labels(path: Path, values: np.ndarray, names: list[str] | None = None, fewest_rows: int = 10) -> None:
@@ -50,7 +44,7 @@ def one_for_each(path: Path, named: list[tuple[str, np.ndarray]]) -> VectorFile:
         raise InputError(f"{path} holds no vectors.")
     first, length = named[0][0], named[0][1].size
     for name, array in named:
-        if array.dtype.kind not in "fiu" or array.size != max(array.shape, default=0):
+        if array.dtype.kind not in "fiub" or array.size != max(array.shape, default=0):
             raise InputError(
                 f"{path}: {name} is {array.dtype} of shape {array.shape}, not one vector. Give a vector for each "
                 "recording, or a matrix named vectors with its ids."

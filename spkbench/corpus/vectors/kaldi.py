@@ -11,8 +11,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from spkbench.corpus.tables import read_lines
-from spkbench.corpus.vectors.contents import FORMAT_VERSION, VectorFile, check_size, one_for_each
+from spkbench.corpus.tables.text import check_size, read_lines
+from spkbench.corpus.vectors.contents import FORMAT_VERSION, VectorFile, one_for_each
 from spkbench.errors import InputError
 
 _KEY = re.compile(rb"\s*(\S+)[ \t]")
@@ -21,7 +21,7 @@ _TEXT = re.compile(rb"\s*\[\s*([^\[\]\n]*?)\s*\]")
 
 
 def _contents(path: Path) -> bytes:
-    check_size(path, path.stat().st_size)
+    check_size(path)
     return path.read_bytes()
 
 
@@ -46,7 +46,10 @@ def read_ark(path: Path) -> VectorFile:
     data, named = _contents(path), []
     position = 3 if data.startswith(b"\xef\xbb\xbf") else 0
     while key := _KEY.match(data, position):
-        name = key[1].decode(errors="backslashreplace")
+        try:
+            name = key[1].decode()
+        except UnicodeError:
+            raise InputError(f"{path} is not a Kaldi archive with ids in UTF-8. Write it with copy-vector.") from None
         vector, position = _vector(data, key.end(), path, name)
         named.append((name, vector))
     if data[position:].strip():
@@ -69,8 +72,10 @@ def read_scp(path: Path) -> VectorFile:
 
     def holds(place: Path, key: str, offset: int) -> bool:
         """Archives of one name abound, and their vectors lie at the same offsets."""
-        before = contents(place)[max(0, offset - 4 * len(key) - 2) : offset].rstrip()
-        return not offset or unicodedata.normalize("NFC", before.decode(errors="replace")).endswith(key)
+        spellings = tuple(unicodedata.normalize(form, key).encode() for form in ("NFC", "NFD"))
+        return not offset or contents(place)[max(0, offset - len(spellings[1]) - 4) : offset].rstrip().endswith(
+            spellings
+        )
 
     named = []
     for number, line in enumerate(read_lines(path), 1):

@@ -16,8 +16,10 @@ from spkbench.corpus.layouts.cells import label_name
 from spkbench.corpus.layouts.folders import AUDIO_SUFFIXES
 from spkbench.corpus.layouts.manifest import read_manifest
 from spkbench.corpus.layouts.speakers import label_speakers
+from spkbench.corpus.tables.sheet import open_sheet
 from spkbench.corpus.tables.text import OTHER_FORMATS
-from spkbench.corpus.vectors.arrays import npy_files, read_npy, read_npy_folder, read_npz
+from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, column_key
+from spkbench.corpus.vectors.arrays import load_array, npy_files, read_npy, read_npy_folder, read_npz
 from spkbench.corpus.vectors.contents import VectorFile
 from spkbench.corpus.vectors.kaldi import read_ark, read_scp
 from spkbench.corpus.vectors.table import holds_vectors, read_vector_table
@@ -85,7 +87,7 @@ def checked(found: VectorFile, name: object) -> VectorFile:
     values = found.values
     if values.ndim == 3 and values.shape[1] == 1:  # as some encoders batch them
         values = values[:, 0]
-    if values.ndim != 2 or not values.size or values.dtype.kind not in "fiu":
+    if values.ndim != 2 or not values.size or values.dtype.kind not in "fiub":
         raise InputError(
             f"{name} holds {values.dtype} of shape {values.shape}; give numbers, a row for each recording."
         )
@@ -123,8 +125,8 @@ def load_vectors(
 ) -> ImportedVectors:
     """The vectors of a file as a corpus, less those that are all zeros, not finite or repeated.
 
-    `labels` is a manifest, a Kaldi directory or an utt2spk file. `background` is another file of vectors, and
-    `speakers` a table with a row for each speaker.
+    `labels` is a manifest, a Kaldi directory, an utt2spk file or the speakers in order. `background` is another file
+    of vectors, and `speakers` a table with a row for each speaker.
     """
     if given := [name for name, value in for_audio.items() if value is not None]:
         raise InputError(f"{given[0]} does not apply to vectors. Leave it out.")
@@ -148,13 +150,27 @@ def load_vectors(
     files = {"source": None if in_memory else str(source), "background": background, "labels": labels}
     files |= {"trials": trials, "enrolment": enrolment, "background_labels": background_labels, "speakers": speakers}
     listing.notes += main.notes
+    digests, codes = [blake2b(vector.tobytes()).hexdigest() for vector in values], _are_codes(values)
+    if codes and (equal := len(digests) - len(set(digests))):
+        listing.notes.append(f"{equal:,} vector(s) equal another, and are kept: such codes can be equal by chance.")
     corpus = build_vector_corpus(name, listing, other_listing, files, seed)
-    corpus = corpus.without_duplicates([blake2b(values[row].tobytes()).hexdigest() for row in corpus.segments["row"]])
+    if not codes:
+        corpus = corpus.without_duplicates([digests[row] for row in corpus.segments["row"]])
     return ImportedVectors(replace(corpus, simulated="simulated" in marks), values, main.widths or (), marks)
+
+
+def _are_codes(values: np.ndarray) -> bool:
+    """Whether vectors (N, L) are binary or of few levels, or else short and of whole numbers."""
+    sample = values[:: values.size // 100_000 + 1]
+    levels = np.unique(sample[np.isfinite(sample)])
+    return len(levels) <= min(16, sample.size / 10) or (values.shape[1] < 32 and bool((levels == levels.round()).all()))
 
 
 def _listing(found: VectorFile, labels: str | Path | None, name: str, may_be_unknown: bool = False) -> RecordingList:
     """An entry for each vector, with its labels, its further columns and any reason not to use it."""
+    if labels and (speakers := _bare_speakers(Path(labels).expanduser())):
+        _match_by_order(found, len(speakers), Path(labels), name)
+        found, labels = replace(found, labels=found.labels | {"speaker": speakers}), None
     if not labels and "speaker" in found.labels:
         listing = label_vectors(found.ids or [str(row) for row in range(len(found.values))], found.labels)
     else:
@@ -166,7 +182,7 @@ def _listing(found: VectorFile, labels: str | Path | None, name: str, may_be_unk
         elif found.labels:
             listing.reading.append(f"The labels in {name} ({', '.join(found.labels)}) give way to those in {labels}.")
     listing.reading[:0] = found.reading
-    usable = np.isfinite(found.values).all(axis=1) & found.values.any(axis=1)
+    usable = np.isfinite(found.values).all(axis=1) & (found.values.any(axis=1) | _are_codes(found.values))
     further = {label_name(heading, is_condition=True): cells for heading, cells in found.conditions.items()}
     for row, entry in enumerate(listing.entries):
         entry.fault = entry.fault if usable[row] else "is all zeros or not finite"
@@ -174,16 +190,40 @@ def _listing(found: VectorFile, labels: str | Path | None, name: str, may_be_unk
     return listing
 
 
+def _bare_speakers(path: Path) -> list[str]:
+    """The speakers in an array or a single column, which names no vectors. Other labels give none."""
+    if path.suffix.lower() == ".npy":
+        if (speakers := load_array(path)).size != max(speakers.shape, default=0) or not speakers.size:
+            raise InputError(
+                f"{path} has the shape {speakers.shape}. Save one speaker for each vector, in their order."
+            )
+        return ["" if name == "nan" else name for name in speakers.astype(str).ravel().tolist()]
+    if not path.is_file() or not (top := (sheet := open_sheet(path)).top):
+        return []
+    header = top[0][1]
+    if any(header[:-1]) or header[2:] or any(cells[len(header) :] for _, cells in top):  # pandas' index is no name
+        return []
+    names = [cells[-1] for _, cells in sheet.rows() if not sheet.is_comment(cells)]
+    headed = header[1:] or column_key(header[0]) in (*LABEL_HEADINGS["speaker"], "speakers", "label")
+    return names[1:] if headed else names
+
+
 def _ids_by_order(found: VectorFile, labels: str | Path | None, name: str) -> list[str]:
     if not labels or Path(labels).is_dir() or "utt2spk" in Path(labels).name:
         raise InputError(
-            f"{name} has no ids or speakers. Give --labels: a table with the columns segment and speaker, and a row "
-            "for each vector in the same order."
+            f"{name} has no ids or speakers. Give --labels: an array of speakers, or a table with the columns segment "
+            "and speaker, with a row for each vector in the same order. If the table of vectors has one column for "
+            "each recording, transpose it."
         )
     listing = read_manifest(Path(labels).expanduser(), audio=False)
     if listing.problems:
         raise InputError("\n".join(listing.problems))
-    if len(listing.entries) != len(found.values):
-        raise InputError(f"{name} has {len(found.values):,} vectors, but {labels} has {len(listing.entries):,} rows.")
-    found.notes.append(f"{name} has no ids, so its rows were matched to those of {Path(labels).name} by their order.")
+    _match_by_order(found, len(listing.entries), Path(labels), name)
     return [entry.name for entry in listing.entries]
+
+
+def _match_by_order(found: VectorFile, rows: int, labels: Path, name: str) -> None:
+    if rows != len(found.values):
+        hint = " If it has one column for each recording, transpose it." if rows == found.values.shape[1] else ""
+        raise InputError(f"{name} has {len(found.values):,} vectors, but {labels} has {rows:,} rows.{hint}")
+    found.notes.append(f"The rows of {name} were matched to those of {labels.name} by their order.")

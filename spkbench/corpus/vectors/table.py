@@ -1,55 +1,96 @@
-"""Vectors in a table, a row each: with a header that numbers the value columns, or as an id and then the values."""
+"""Vectors in a table: a row each, over numbered columns or in one cell; or a column each, under their ids."""
 
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from spkbench.corpus.entries import examples
 from spkbench.corpus.tables import column_key, describe_columns, find_columns
-from spkbench.corpus.tables.columns import has_decimal_commas, parse_numbers
+from spkbench.corpus.tables.columns import TextColumn, parse_numbers
 from spkbench.corpus.tables.sheet import Sheet, open_sheet
-from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, NUMBER, PATH_HEADINGS, SUMMARY_WORDS, from_cell
-from spkbench.corpus.vectors.contents import VectorFile, check_for_labels, check_size
+from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, NUMBER, PATH_HEADINGS, SUMMARY_WORDS
+from spkbench.corpus.vectors.contents import VectorFile, check_for_labels
 from spkbench.errors import InputError
 
 _NUMBERED = re.compile(r"(|[^\W\d].*?)(?<!\d)(\d+)[\])]?")
-_LEAST_BESIDE_PATHS = 8  # value columns; a manifest of recordings may well have a formant1 and a formant2
+# What Python, NumPy and PyTorch print around and between the values of a vector.
+_WRAPPING = re.compile(r"np\.\w+|^\w+(?=\()|(dtype|device|grad_fn|shape)=(?s:.*)|[][(),;|]")
+_LEAST_BESIDE_PATHS = 8  # values; a manifest of recordings may well have a formant1 and a formant2
 _HEADINGS = LABEL_HEADINGS | {"id": (*LABEL_HEADINGS["id"], "unnamed0"), "marks": ("marks",)}
 _KEYS = {key for keys in _HEADINGS.values() for key in keys}
 
-Columns = tuple[int, list[str], dict[str, int], list[int]]  # the first line of data, any header, labels and values
+
+class _Layout(NamedTuple):
+    first: int  # the line on which the vectors start
+    header: list[str]
+    labels: dict[str, int]
+    values: list[int]  # a single column holds a whole vector in each cell
+    transposed: bool = False
 
 
 def holds_vectors(path: Path) -> bool:
-    return _find_columns(_open(path)) is not None
+    return _find_layout(_open(path)) is not None
 
 
 def _open(path: Path) -> Sheet:
-    return open_sheet(path, lambda cell: column_key(cell) in _KEYS, fits=_find_columns)
+    return open_sheet(path, lambda cell: column_key(cell) in _KEYS, fits=_find_layout)
 
 
-def _find_columns(sheet: Sheet) -> Columns | None:
-    for place, (line, cells) in enumerate(sheet.top[:60]):
-        cells = cells[1:] if sheet.separator == " " and cells[0] == "#" else cells
-        labels, width = find_columns(cells, _HEADINGS), len(sheet.top[-1][1])
-        values = next(iter(_series(cells)), [])
-        beside_paths = find_columns(cells, {"path": PATH_HEADINGS})
-        if len(values) >= (_LEAST_BESIDE_PATHS if beside_paths else 2) and 2 * len(cells) > width:
+def _find_layout(sheet: Sheet) -> _Layout | None:
+    for place, (line, cells) in enumerate(sheet.headers()):
+        below = [cells for _, cells in sheet.top[place + 1 : place + 50] if not sheet.is_comment(cells)] or [[]]
+        width = len(sheet.top[-1][1])
+        if len(cells) == width - 1 == len(below[0]) - 1 > 1 and not _are_values(cells[1:], "."):
+            cells = ["", *cells]  # R gives its row names no heading
+        labels = ({} if cells[0] else {"id": 0}) | find_columns(cells, _HEADINGS)  # the index of a pandas table
+        beside_paths, is_wide = find_columns(cells, {"path": PATH_HEADINGS}), 2 * len(cells) > width
+        least, series = _LEAST_BESIDE_PATHS if beside_paths else 2, _series(cells)
+        if len(cells) == 2 and _is_vector(cells[1], 3):
+            return _Layout(line, [], {"id": 0}, [1])
+        if len(cells) == width > 3 and (len(series) > 2 or not series) and (ids := _named_columns(cells, below)):
+            return _Layout(line + 1, cells, {}, ids, transposed=True)
+        if is_wide and series and len(values := series[0]) >= least:
             numbers = [int(re.findall(r"\d+", cells[column])[-1]) for column in values]
-            if labels or numbers == list(range(numbers[0], numbers[0] + len(numbers))):
-                if len(cells) == width - 1 == len(sheet.top[place + 1][1]) - 1:  # R gives its row names no heading
-                    cells, values = ["", *cells], [column + 1 for column in values]
-                    labels = find_columns(cells, _HEADINGS)
-                return line + 1, cells, ({} if cells[0] else {"id": 0}) | labels, values  # the index of a pandas table
-        if (beside_paths and 2 * len(cells) > width) or labels.keys() >= {"id", "speaker"}:
+            if find_columns(cells, _HEADINGS) or numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+                return _Layout(line + 1, cells, labels, values)
+        packed = [column for column, cell in enumerate(below[0][: len(cells)]) if _is_vector(cell, max(least, 3))]
+        if is_wide and len(cells) > 1 and packed:
+            if packed[1:]:
+                raise InputError(
+                    f"{sheet.path}: both {cells[packed[0]]} and {cells[packed[1]]} hold vectors. Keep one."
+                )
+            return _Layout(line + 1, cells, labels or {"id": int(not packed[0])}, packed)
+        if is_wide and (beside_paths or labels.keys() >= {"id", "speaker"}):
             return None  # a manifest
-        numeric = sum(bool(NUMBER.fullmatch(cell)) for cell in cells[1:])
-        if len(cells) > max(2, width / 2) and 2 * numeric > len(cells) - 1 and not sheet.is_comment(cells):
-            named = all(row[0].isdecimal() or not NUMBER.fullmatch(row[0]) for _, row in sheet.top[place:])
-            return line, [], {"id": 0} if named else {}, list(range(named, len(cells)))
+        if is_wide and len(cells) > 2 and _are_values(cells[1:]) and not sheet.is_comment(sheet.top[place][1]):
+            firsts = [row[0] for _, row in sheet.top[place:]]
+            named = all(cell.isdecimal() or not NUMBER.fullmatch(cell) for cell in firsts)
+            named &= not {*map(str.lower, firsts)} <= {"0", "1", "true", "false"}  # a binary code's first bit
+            return _Layout(line, [], {"id": 0} if named else {}, list(range(named, len(cells))))
     return None
+
+
+def _are_values(cells: list[str], mark: str = "") -> bool:
+    """Mostly, so that a damaged value is reported as that."""
+    found = [cell for cell in cells if NUMBER.fullmatch(cell) or cell.lower() in ("true", "false")]
+    return 2 * len(found) > len(cells) and any(mark in cell for cell in found)
+
+
+def _is_vector(cell: str, least: int) -> bool:
+    words = _WRAPPING.sub(" ", cell).split()
+    return (len(words) >= least or "..." in words) and _are_values(words) and not re.search("[a-z]{6}", " ".join(words))
+
+
+def _named_columns(header: list[str], below: list[list[str]]) -> list[int]:
+    """The columns of a table in which names head nothing but numbers, beside any column that counts the rows."""
+    firsts = ["".join(cells[:1]) for cells in below]
+    counts_rows = len(_series(firsts)) == 1 and len(_series(firsts)[0]) == len(set(firsts)) == len(firsts) > 1
+    if find_columns(header[counts_rows:], _HEADINGS) or _are_values(header) or not all(map(_are_values, below)):
+        return []
+    return list(range(counts_rows, len(header))) if counts_rows or _are_values(firsts) else []
 
 
 def _series(header: list[str]) -> list[list[int]]:
@@ -57,54 +98,68 @@ def _series(header: list[str]) -> list[list[int]]:
     found = [
         (match[1], int(match[2]), c) for c, cell in enumerate(header) if (match := _NUMBERED.fullmatch(cell.lower()))
     ]
-    stems = Counter(stem for stem, _, _ in found).most_common(2)
+    stems = Counter(stem for stem, _, _ in found).most_common(3)
     return [[column for each, _, column in sorted(found) if each == stem] for stem, _ in stems]
 
 
 def read_vector_table(path: Path) -> VectorFile:
-    check_size(path, path.stat().st_size)
-    sheet = _open(path)
-    if not (found := _find_columns(sheet)):
+    if not (layout := _find_layout(sheet := _open(path))):
         raise InputError(
             f"{path} is not a table of vectors. Head its value columns with numbers (v0, v1, ...), or leave the header "
             "out and start each row with an id."
         )
-    first, header, places, columns = found
+    first, header, places, columns, transposed = layout
     names = [name or f"column {place + 1}" for place, name in enumerate(header or [""] * (columns[-1] + 1))]
-    if len(other := [*_series(header), [], []][1]) > max(2, len(columns) / 2):
+    if not transposed and len(other := [*_series(header), [], []][1]) > max(2, len(columns) / 2):
         raise InputError(
             f"{path}: the vector may be {names[columns[0]]} to {names[columns[-1]]}, or {names[other[0]]} to "
-            f"{names[other[-1]]}, or both. Keep one series, or number them all alike (v0, v1, ...)."
+            f"{names[other[-1]]}, or both. Keep one series, or number them all alike (v0, v1, ...). If the table has "
+            "one column for each recording, transpose it."
         )
-    sample = [cell for line, cells in sheet.top[:60] if line >= first for cell in cells[columns[0] : columns[-1] + 1]]
-    commas, others = (
-        has_decimal_commas(path, [*filter(NUMBER.fullmatch, sample)]),
-        sorted({*range(len(names))} - {*columns}),
-    )
-    blocks = sheet.blocks(first, header, len(names), max(columns) + 1)
-    parts = [(parse_numbers(path, cells[:, columns], lines, commas), cells[:, others]) for lines, cells in blocks]
-    values, rest = map(np.concatenate, zip(*parts, strict=True))
-    if not len(values):
+    numeric = columns if columns[1:] else []
+    lines, values, text = sheet.read(first, header, len(names), numeric, sorted({*range(len(names))} - {*numeric}))
+    if not len(lines):
         raise InputError(f"{path} has no rows under its header.")
-    summary = _summary_rows(values, rest[:, [others.index(places[key]) for key in ("id", "speaker") if key in places]])
-    left_out = examples(" ".join(filter(None, cells)) or "the last" for cells in rest[summary])
+    if transposed:
+        reading = f"{path.name}: one column for each recording, with its id above its {len(values):,} values."
+        return VectorFile(values.T, [names[column] for column in columns], reading=[reading])
+    if not numeric:
+        values = _unpacked(path, text.pop(columns[0]), lines)
+    rest = {column: cells.names[cells.rows] for column, cells in text.items()}
+    naming = [rest[places[key]] for key in ("id", "speaker") if key in places]
+    summary = _summary_rows(values, naming)
+    left_out = examples(" ".join(filter(None, (c[row] for c in naming))) or "the last" for row in summary.nonzero()[0])
     notes = [f"Rows of {path.name} that sum up the others are left out: {left_out}."] if left_out else []
-    values, rest = values[~summary], rest[~summary]
-    check_for_labels(path, values, [names[column] for column in columns], 10 if header else 2)
-    text = {column: [*map(from_cell, cells)] for column, cells in zip(others, rest.T, strict=True)}
-    labels = {name: text.pop(place) for name, place in places.items()}
+    values, kept = values[~summary], {column: cells[~summary].tolist() for column, cells in rest.items()}
+    check_for_labels(path, values, [names[column] for column in numeric], 10 if header else 2)
+    labels = {name: kept.pop(place) for name, place in places.items()}
     marks = frozenset(" ".join(set(labels.pop("marks", []))).split())
-    conditions = {names[column]: cells for column, cells in text.items() if any(cells)}
+    conditions = {names[column]: cells for column, cells in kept.items() if any(cells)}
     taken = {name: names[place] for name, place in places.items() if name != "marks"}
-    taken[f"{len(columns):,} values"] = f"{names[columns[0]]} to {names[columns[-1]]}"
-    reading = [describe_columns(path, taken, conditions)]
-    return VectorFile(values, labels.pop("id", None), labels, None, marks, notes, reading, conditions)
+    taken[f"{values.shape[1]:,} values"] = " to ".join(dict.fromkeys([names[columns[0]], names[columns[-1]]]))
+    reading = describe_columns(path, taken, conditions)
+    return VectorFile(values, labels.pop("id", None), labels, None, marks, notes, [reading], conditions)
 
 
-def _summary_rows(values: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Which rows (N,) are a spreadsheet's totals or means, by their names (N, k) or, in any language, their values."""
+def _unpacked(path: Path, cells: TextColumn, lines: np.ndarray) -> np.ndarray:
+    """The vectors (n, L) in a column that has one in each cell. An empty cell gives NaN."""
+    vectors: list[np.ndarray] = []
+    for row, line in enumerate(lines):
+        words = _WRAPPING.sub(" ", cells.at(row)).split()
+        if "..." in words:
+            raise InputError(f"{path}, line {line:,}: the vector was cut short in printing (...). Save it as npz.")
+        if row and len(words := words or [""] * len(vectors[0])) != len(vectors[0]):
+            raise InputError(
+                f"{path}, line {line:,}, has {len(words):,} values, and the first has {len(vectors[0]):,}."
+            )
+        vectors.append(parse_numbers(path, np.array([words], object), lines[row:])[0])
+    return np.array(vectors)
+
+
+def _summary_rows(values: np.ndarray, names: list[np.ndarray]) -> np.ndarray:
+    """Which rows (N,) are a spreadsheet's totals or means, by their names or, in any language, by their values."""
     summary = np.zeros(len(values), bool)
-    for cells in names.T:
+    for cells in names:
         counts: Counter[str] = Counter(cells)  # a speaker may be called SD, but then has several rows
         summary |= [(counts[c] == 1 and column_key(c) in SUMMARY_WORDS) or c.lower().endswith(" total") for c in cells]
     rows = np.flatnonzero(~summary & np.isfinite(values).all(axis=1))
