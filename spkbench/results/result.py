@@ -118,6 +118,7 @@ class Result:
     def __post_init__(self) -> None:
         check_choice("trial_set", self.trial_set, ("evaluation", "development"))
         object.__setattr__(self, "notes", tuple(self.notes))
+        object.__setattr__(self, "costs", Costs.named(self.costs))
         if self.bounds is not None:
             object.__setattr__(self, "bounds", tuple(map(float, self.bounds)))
         with blaming(self.system):

@@ -57,6 +57,7 @@ def match_trials(path: Path, enrolment: Path | None, listing: RecordingList) -> 
         reading = f"{enrolment.name}: each speaker is a model, enrolled from the recordings listed there."
     written = read_trials(path, "trials", is_known=lambda name: name in enrolments or matcher.is_known(name))
     listing.reading += filter(None, [written.reading, reading])
+    notes += written.notes
     if sides := written.names.pop("side", None):
         if wrong := set(sides.names) - {"A", "B", ""}:
             raise InputError(f"{path} has the side {min(wrong)!r}. Write A or B.")

@@ -126,10 +126,10 @@ class Sheet:
         cells = table.to_numpy()
         if len(cells) != block.count("\n") or cells.shape[1] < width or cells[:, width:].any():
             return None
-        starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or self.separator != BLANKS else set()
+        starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or not block.isascii() else set()
         if {"", *header[:1]} & starts or ("#" in block and any(cell.startswith("#") for cell in starts)):
             return None
-        return cells[:, :width] if last < 0 or cells[:, last].all() else None
+        return cells[:, :width] if cells[:, [0, max(last, 0)]].all() else None
 
     def _blocks(self, first: int) -> Iterator[tuple[int, str]]:
         """The text from line `first` on, in which every quotation mark quotes; each block with its first line."""
