@@ -14,6 +14,8 @@ from spkbench.notebook.checks import KEY_FIGURES, answers, key_figure_code
 from spkbench.notebook.running import PICTURES_VARIABLE, PLOTLY_TYPE, lasting
 from spkbench.runtime.bundled import notebooks
 
+LONGEST_FILES = ("06-beyond-the-papers.ipynb", "test_jupyterlab.py")
+
 
 def pytest_configure(config):
     """One cache, which starts empty and is never the user's. xdist's workers and the kernels inherit it."""
@@ -24,6 +26,16 @@ def pytest_configure(config):
     config.add_cleanup(patch.undo)
     patch.setenv("SPKBENCH_CACHE", folder.name)
     patch.setenv(PICTURES_VARIABLE, "off")  # nbval ignores them
+    # A thread that spins while it waits for work would take the processor from the other worker.
+    patch.setenv("OPENBLAS_THREAD_TIMEOUT", "4")
+    patch.setenv("OMP_WAIT_POLICY", "passive")
+    config.option.loadscopereorder = False  # it would leave the files of few, slow tests until last
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that quick ones fill the end and the workers finish together."""
+    first = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: first.get(item.path.name, len(first)))
 
 
 @pytest.fixture(scope="session")

@@ -22,8 +22,6 @@ RETURNED = (
     "spkbench.trained.Population",
     "spkbench.trained.Validation",
     "spkbench.trained.Verdict",
-    "spkbench.trained.Validation",
-    "spkbench.trained.CaseReport",
     "spkbench.runtime.cache.Cache",
     "spkbench.analysis.bottleneck.Information",
     "spkbench.analysis.table.CaptionedTable",
@@ -76,7 +74,8 @@ def used_members(cls: type, text: str, listed: list[Any]) -> Iterator[tuple[str,
     bases = [cls, *(base for base in cls.__mro__[1:] if base.__module__.startswith("spkbench") and base not in listed)]
     for name in dict.fromkeys(name for base in bases for name in vars(base) if not name.startswith("_")):
         member = getattr(cls, name)
-        if (inspect.isroutine(member) or isinstance(member, property | cached_property)) and member.__doc__:
+        is_method = inspect.isroutine(member) and not re.fullmatch(r"set_\w+_request", name)  # scikit-learn adds these
+        if (is_method or isinstance(member, property | cached_property)) and member.__doc__:
             is_plain = not callable(member) or not parameters(member)
             if "\n---" in inspect.cleandoc(member.__doc__) or (is_plain and re.search(rf"[.`]{name}\b", text)):
                 yield name, member
@@ -97,7 +96,7 @@ def markdown(docstring: str) -> str:
     parts = [summary.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title == "Examples":
-            parts.append(f"```pycon\n{re.sub(r'  # doctest.*', '', body.strip())}\n```")
+            parts.append(f"```pycon\n{body.strip()}\n```")
         else:
             body = re.sub(r"^(\S.*?)(?: : (.*))?$(\n(?=    ))?", _entry, body.strip(), flags=re.MULTILINE)
             parts.append(f"{title}:\n\n" + body.replace("\n    ", "\n  "))

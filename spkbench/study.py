@@ -141,7 +141,7 @@ class Study:
 
         Examples
         --------
-        >>> embeddings, speakers = study.segment_vectors[:, :20], study.corpus.segments["speaker"]
+        >>> embeddings, speakers = study.statistics.supervectors()[:, 0], study.corpus.segments["speaker"]
         >>> Study.from_vectors(embeddings, speakers).score("lnorm+plda").eer
         """
         given = {"speaker": speakers, "session": sessions, "sex": sexes, "role": roles, "id": ids}
@@ -257,13 +257,8 @@ class Study:
             data: Any = self._segments().data
         return data
 
-    @property
-    def segment_vectors(self) -> np.ndarray:
-        """(segments, L) the supervector or embedding of each segment of `corpus`, uncentred."""
-        return self.segment_vectors_of([()])[0]
-
     def segment_vectors_of(self, systems: Sequence[Any]) -> list[np.ndarray]:
-        """`segment_vectors` for each of several systems without scorers, from one reading of the audio."""
+        """(segments, L) uncentred vectors for each of several systems without scorers, from one reading of the audio."""
         chains = [self.chains(system)[0] for system in systems]
         with self.running():
             self._runner.dataset.prepare(chains)
@@ -503,9 +498,8 @@ class Study:
         }
         settings = {**self.settings, "corpus_digest": self.corpus_digest(by), "trial_set": on, "systems": names}
         settings |= {name: value for name, value in optional.items() if value} | self._models(*candidates)
-        notes = fold_notes(self.corpus, folds) if folds else self.corpus.notes
         results = [replace(result, conditions=conditions) for result in results]
-        return Comparison(results, settings, notes, self.corpus.left_out, swept)
+        return Comparison(results, settings, fold_notes(self.corpus, folds), self.corpus.left_out, swept)
 
     def corpus_digest(self, by: Sequence[str] = ()) -> str:
         """A checksum of the recordings, their labels, the conditions `by` and any listed trials. No audio is read."""

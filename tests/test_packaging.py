@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,6 @@ def test_the_conda_environment_lists_the_same_dependencies():
     assert {each for each in listed if isinstance(each, str)} == renamed | {"python>=3.11", "pip"}
 
 
-@pytest.mark.wheel
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
     uv = os.environ.get("UV") or shutil.which("uv")
     if not uv:
@@ -43,3 +43,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.stdout.split() == [str(tmp_path / "site/spkbench/bundled/notebooks"), "6", "True"], done.stderr
     assert (tmp_path / "results" / "report.html").exists()
+
+
+def test_the_files_that_ci_names_exist():
+    named = re.findall(r"\btests/[\w/.]+", (ROOT / ".ci/run").read_text())
+    assert named and [name for name in named if not (ROOT / name).exists()] == []

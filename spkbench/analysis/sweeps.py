@@ -31,7 +31,8 @@ def trial_sets(study: Study, *stages: str) -> list[str]:
 
     Examples
     --------
-    >>> on = trial_sets(study, "gib:1")[0]
+    >>> trial_sets(study, "gib:1")
+    ['development', 'evaluation']
     """
     try:
         study.check(stages, "development")
@@ -56,10 +57,11 @@ def first_experiment_marks(study: Study, on: str, transductive: bool = False) ->
 
     Examples
     --------
-    >>> first_experiment_marks(Study(), "development")  # ["simulated", "development fold 1"]
+    >>> first_experiment_marks(study, "development")
+    ['simulated', 'development fold 1']
     """
     place = on if len(study.experiments(on)) == 1 else f"{on} fold 1"
-    return list(dict.fromkeys([*study.marks(), *["transductive"] * transductive, place]))
+    return list(dict.fromkeys([*study.marks(), "transductive", place] if transductive else [*study.marks(), place]))
 
 
 def spread(most: int, count: int, least: int = 1) -> list[int]:
@@ -95,7 +97,7 @@ def eer_by_size(
 
     Examples
     --------
-    >>> eer_by_size(study, ["pca", "lda"], "cosine")
+    >>> eer_by_size(study, ["pca"], "cosine", points=3)
     """
     on = on or trial_sets(study)[0]
     baseline = study.score(scorer, on)

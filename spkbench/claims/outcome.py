@@ -1,7 +1,7 @@
 """What one of the papers' experiments gave."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Any
 
@@ -35,14 +35,17 @@ class Outcome:
 
     def extended(self, study: Study, systems: Mapping[str, str], **repeats: Any) -> "Outcome":
         """With these systems too, scored under the design's UBM. `repeats` are keywords of `Study.compare`."""
-        study = study.variant(components=self.design.components, cepstra=self.design.cepstra)
-        results, refused = dict(self.results), dict(self.refused)
+        try:
+            own = study.variant(components=self.design.components, cepstra=self.design.cepstra)
+            scored = {result.system: result for result in own.compare(*systems.values(), **repeats)}
+            return replace(self, results={**self.results, **{name: scored[each] for name, each in systems.items()}})
+        except InputError as error:
+            if len(systems) == 1:
+                return replace(self, refused={**self.refused, **dict.fromkeys(systems, str(error))})
+        outcome = self  # one at a time, so that a refusal costs only its own system
         for name, system in systems.items():
-            try:
-                results[name] = study.compare(system, **repeats)[0]
-            except InputError as error:
-                refused[name] = str(error)
-        return Outcome(self.design, results, refused)
+            outcome = outcome.extended(study, {name: system}, **repeats)
+        return outcome
 
     def difference(self, first: str, second: str) -> Difference | None:
         if first == second or not {first, second} <= self.results.keys():
@@ -66,12 +69,13 @@ class Outcome:
             if (difference := self.difference(each.first, each.second))
         )
         used = [self.results[name] for name in needed if name in self.results]
-        marks = ("transductive",) * any(result.transductive for result in used) + ("G capped",) * bool(
-            self.design.notes
-        )
-        if (speakers := len(used[0].units)) < FEW_SPEAKERS:
-            marks += (f"only {speakers} speakers",)
-        notes = (*self.design.notes, *cautions(Comparison(used)))
-        if len(used[0].seeds) == 2:  # their share of an interval would pass for a lack of speakers
-            notes, speakers = (*notes, "Two seeds can make an interval very wide. Try three before adding speakers."), 0
-        return Finding(claim, evidence, obstacles, notes, marks, speakers)
+        speakers, two_seeds = len(used[0].units), len(used[0].seeds) == 2
+        earned = {
+            "transductive": any(result.transductive for result in used),
+            "G capped": bool(self.design.notes),
+            f"only {speakers} speakers": speakers < FEW_SPEAKERS,
+        }
+        marks, notes = tuple(mark for mark in earned if earned[mark]), (*self.design.notes, *cautions(Comparison(used)))
+        if two_seeds:
+            notes += ("Two seeds can make an interval very wide. Try three before adding speakers.",)
+        return Finding(claim, evidence, obstacles, notes, marks, speakers, two_seeds)

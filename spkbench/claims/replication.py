@@ -1,6 +1,5 @@
 """Both papers' experiments on one corpus, and the verdicts on their claims."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from math import ceil
@@ -14,6 +13,7 @@ from spkbench.corpus.entries import counted
 from spkbench.corpus.folds import fold_notes
 from spkbench.errors import InputError, check_choice, check_integer, check_number
 from spkbench.pipeline.repeats import MOST_SEEDS
+from spkbench.stage import Shape
 from spkbench.study import Study
 
 CLAIMS = {
@@ -57,7 +57,7 @@ class Replication:
 
     Examples
     --------
-    >>> Replication(Study("LibriSpeech")).finding("laplacian").verdict
+    >>> Replication(study, components=8).finding("small").verdict
     """
 
     def __init__(
@@ -72,8 +72,6 @@ class Replication:
         cross_validate: int | None = None,
     ) -> None:
         check_integer("seeds", seeds, 1, MOST_SEEDS)
-        if cross_validate is not None:
-            check_integer("cross_validate", cross_validate, 2)
         check_number("margin", margin, 0, 1)
         if not study.corpus.sounds:
             raise InputError("The papers' experiments start from audio, and this study has imported vectors.")
@@ -82,8 +80,13 @@ class Replication:
         self.scale = replace(usual, **{name: value for name, value in given.items() if value is not None})
         self.study = study.variant(components=self.scale.components, cepstra=BOTTLENECK_CEPSTRA, encoder=None)
         self.margin, self.seeds, self.cross_validate = margin, seeds, cross_validate
-        self.marks = ["simulated"] * study.corpus.simulated + ["telephone band"] * study.acoustics.telephone
-        self.marks += ["not the papers' sizes"] * (self.scale != Scale())
+        self._folds = [self.study] if cross_validate is None else list(self.study.evaluation_folds(cross_validate))
+        earned = {
+            "simulated": study.corpus.simulated,
+            "telephone band": study.acoustics.telephone,
+            "not the papers' sizes": self.scale != Scale(),
+        }
+        self.marks = [mark for mark in earned if earned[mark]]
         self._outcomes: dict[tuple[str, bool], Outcome] = {}
 
     @cached_property
@@ -95,23 +98,21 @@ class Replication:
     def _repeats(self) -> dict[str, Any]:
         return {"seeds": self.seeds, "cross_validate": self.cross_validate}
 
-    def folds(self) -> Iterable[Study]:
+    def folds(self) -> list[Study]:
         """A study for each fold of the cross-validation, or else the study itself."""
-        return self.study.evaluation_folds(self.cross_validate) if self.cross_validate else [self.study]
+        return self._folds
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of any of its results must be told."""
-        corpus, seeds = self.study.corpus, f"Each system is trained with {counted(self.seeds, 'seed')}."
-        return seeds, *(
-            fold_notes(corpus, [each.corpus for each in self.folds()]) if self.cross_validate else corpus.notes
-        )
+        folds = [each.corpus for each in self._folds if self.cross_validate]
+        return f"Each system is trained with {counted(self.seeds, 'seed')}.", *fold_notes(self.study.corpus, folds)
 
     @cached_property
     def rank(self) -> int:
         """The most directions that the background speakers' means can span, in every fold."""
         backgrounds = (fold.corpus.segments["speaker"].iloc[fold.corpus.rows("background")] for fold in self.folds())
-        return max(min(int((speakers.value_counts() > 1).sum()) for speakers in backgrounds) - 1, 1)
+        return max(min(Shape.of(0, 0, speakers.to_numpy(str)).speakers for speakers in backgrounds) - 1, 1)
 
     def design(self, experiment: str) -> Design:
         check_choice("experiment", experiment, DESIGNS)

@@ -61,7 +61,8 @@ class Finding:
     obstacles: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     marks: tuple[str, ...] = ()
-    speakers: int = 0  # who were evaluated, if it is their number that sets the width of the intervals
+    speakers: int = 0  # who were evaluated
+    two_seeds: bool = False  # their share of an interval would pass for a lack of speakers
 
     @property
     def verdict(self) -> ClaimVerdict:

@@ -75,7 +75,7 @@ def value_of(evidence: Evidence) -> str:
 
 def speakers_to_settle(finding: Finding) -> str:
     """Empty if the verdict is in, or if something other than the number of evaluation speakers keeps it open."""
-    if finding.verdict is not ClaimVerdict.CANNOT_TELL or finding.obstacles or not finding.speakers:
+    if finding.verdict is not ClaimVerdict.CANNOT_TELL or finding.obstacles or finding.two_seeds:
         return ""
     if (needed := finding.speakers_needed) >= _MOST_SPEAKERS:
         return f"over {_MOST_SPEAKERS:,}"
@@ -88,4 +88,4 @@ def notes_of(columns: Findings, *kinds: str) -> list[str]:
     for name, findings in columns.items():
         for note in (note for finding in findings.values() for kind in kinds for note in getattr(finding, kind)):
             about.setdefault(note, {})[name] = None
-    return [f"{'; '.join(names)}: " * (len(names) < len(columns)) + note for note, names in about.items()]
+    return [f"{'; '.join(names)}: {note}" if len(names) < len(columns) else note for note, names in about.items()]

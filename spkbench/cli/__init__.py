@@ -40,9 +40,10 @@ class _Commands(click.Group):
             except InputError as error:
                 raise click.ClickException(str(error)) from error
             except MemoryError as error:
+                cause = f" ({error})" if str(error) else ""
                 raise click.ClickException(
-                    f"The computer ran out of memory{f' ({error})' * bool(str(error))}. Close other programs, or use "
-                    "fewer recordings, trials or components."
+                    f"The computer ran out of memory{cause}. Close other programs, or use fewer recordings, trials or "
+                    "components."
                 ) from error
             except BrokenPipeError:
                 raise

@@ -35,9 +35,8 @@ def command(goal: str, speakers: tuple[str, ...], **options: Any) -> None:
         if leader is None:
             click.echo(f"{', '.join(result.marks)}\n{'Cllr':<8}{'EER %':<7}ΔEER vs leader")
         change = Comparison([result, leader]).difference(0, 1) if leader else ""
-        click.echo(
-            f"{result.cllr:<8.4f}{100 * result.eer:<7.2f}{change!s:<32}{'kept' * attempt.kept:<6}{attempt.change}"
-        )
+        kept = "kept" if attempt.kept else ""
+        click.echo(f"{result.cllr:<8.4f}{100 * result.eer:<7.2f}{change!s:<32}{kept:<6}{attempt.change}")
         leader = result if attempt.kept else leader
     assert leader is not None
     click.echo(f"\n--system '{leader.system}'")

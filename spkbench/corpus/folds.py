@@ -41,7 +41,9 @@ def evaluation_folds(corpus: Corpus, most: int) -> list[Corpus]:
 
 
 def fold_notes(corpus: Corpus, folds: list[Corpus]) -> tuple[str, ...]:
-    """What a reader of results that pool these folds must be told, in place of `corpus.notes`."""
+    """What a reader of results that pool these folds must be told, or without folds the corpus's own notes."""
+    if not folds:
+        return corpus.notes
     evaluated = np.concatenate([fold.rows(*EVALUATED) for fold in folds])
     speakers = corpus.segments["speaker"]
     count, everyone = speakers.iloc[evaluated].nunique(), speakers.nunique()

@@ -45,4 +45,4 @@ def trial_labels(corpus: Corpus, splits: Sequence[Split], name: str) -> Labels:
 
     models = side([split.models for split in splits], [split.trials.model_rows for split in splits])
     tests = side([split.tests[:, None].tolist() for split in splits], [split.trials.test_rows for split in splits])
-    return tidy_labels(name, (models, tests), "s" * timed)
+    return tidy_labels(name, (models, tests), "s" if timed else "")

@@ -31,8 +31,10 @@ class System:
 
     Examples
     --------
-    >>> mine = System(KernelPCA(30, kernel="cosine"), "distance+zt", name="kernel PCA")  # doctest: +SKIP
-    >>> study.compare("svm", mine, System.fuse("svm", mine))  # doctest: +SKIP
+    >>> from sklearn.decomposition import PCA
+    >>> mine = System(PCA(8), "distance+zt", name="mine")
+    >>> [result.system for result in study.compare(mine, System.fuse("cosine", mine))]
+    ['mine', 'fuse(cosine|mine)']
     """
 
     def __init__(self, *stages: Any, name: str | None = None) -> None:
@@ -128,7 +130,8 @@ def _name_of(stage: Any) -> str:
     if isinstance(stage, System | Encoder) or _is_function(stage):
         return _wrap(stage).name
     if isinstance(stage, Blockwise):
-        return _name_of(stage.transformer) + ",transductive" * stage.transductive + ",whole" * stage.whole
+        switches = [name for name in ("transductive", "whole") if getattr(stage, name)]
+        return ",".join([_name_of(stage.transformer), *switches])
     settings: list[str] = []
     for name, value in (stage.get_params(deep=False) if isinstance(stage, BaseEstimator) else {}).items():
         parameter = inspect.signature(type(stage)).parameters.get(name)
@@ -136,4 +139,4 @@ def _name_of(stage: Any) -> str:
             settings.insert(0, str(value))
         elif isinstance(value, int | float | str) and parameter and value != parameter.default:
             settings.append(f"{name}={value}")
-    return type(stage).__name__ + ":" * bool(settings) + ",".join(settings)
+    return f"{type(stage).__name__}:{','.join(settings)}" if settings else type(stage).__name__

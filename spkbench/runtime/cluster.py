@@ -181,7 +181,7 @@ def _unpack(packed: tuple[bytes, set[Path]]) -> Any:
 
 @cache
 def _reuse_freed_memory() -> None:
-    """Dask has glibc hand each freed array back to the system, and faulting the next one in takes a sixth of a task.
+    """Dask has glibc hand each freed array back to the system, and faulting the next one in takes an eighth of a task.
 
     This restores glibc's own limits: M_MMAP_THRESHOLD (-3) of 32 MB, and M_TRIM_THRESHOLD (-1) of 64 MB.
     """

@@ -30,6 +30,7 @@ def test_a_run_writes_a_row_for_each_system_as_typed_and_the_command_that_repeat
     assert (tmp_path / "b" / "scores.csv").read_bytes() == (tmp_path / "a" / "scores.csv").read_bytes()
 
 
+@pytest.mark.long
 def test_everything_from_the_default_corpus_says_simulated(tmp_path):
     answer = run("--system", "cosine", "--out", tmp_path)
     written = [(tmp_path / name).read_text() for name in ("results.csv", "scores.csv", "settings.json", "report.html")]
@@ -75,6 +76,7 @@ def speech_slice(shared, tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("band", [[], ["--telephone", "--normalisation", "mvn"]])
 def test_a_slice_of_real_speech(speech_slice, tmp_path, band):
     words = ["run", speech_slice, "--components", "32", "--segment-seconds", "15", *band, "--out", tmp_path]

@@ -131,6 +131,7 @@ def test_a_long_sound_is_embedded_in_pieces_and_its_silence_counts_for_nothing(m
     assert np.array_equal(embedding(model, whole), embedding(model, *np.array_split(whole, 7)))
 
 
+@pytest.mark.long
 def test_a_slice_of_emotions_scores_as_a_plain_script_does(campplus, shared, tmp_path):
     """Eight actors, enrolled on neutral speech and tested on one sentence in every emotion."""
     table = pd.read_csv(shared / "emotions" / "protocol.csv", dtype=str)

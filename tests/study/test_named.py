@@ -51,11 +51,13 @@ def test_across_sessions_unnormalised_features_must_allow_for_a_change_of_microp
     assert choice._is_trusted(unnormalised, leads + 0.3, True)
 
 
-def test_the_first_candidate_stays_unless_another_leads_clearly(voices, offer):
-    alike = replace(GOOD, reduction="nap:4")
-    for candidates in ((GOOD, alike), (alike, GOOD)):
-        offer(*candidates)
-        assert Study(voices).choice("best") == candidates[0]
+@pytest.mark.parametrize(("spread", "winner"), [(0.4, 0), (0.06, 1)])
+def test_the_first_candidate_stays_unless_another_leads_clearly(voices, offer, monkeypatch, spread, winner):
+    """The second leads by 0.05 bits over 12 speakers, which is 0.4 or 2.8 standard errors."""
+    offer(*(candidates := (GOOD, replace(GOOD, reduction="nap:4"))))
+    costs = iter([(0.35, pd.Series([0.35] * 12)), (0.3, pd.Series(0.3 + np.resize([-spread, spread], 12)))] * 4)
+    monkeypatch.setattr(choice, "_costs", lambda *given: next(costs))
+    assert Study(voices).choice("best") == candidates[winner]
 
 
 def test_no_other_candidate_inherits_the_place_of_a_first_that_was_dropped(voices, offer, monkeypatch):
