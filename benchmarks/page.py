@@ -66,25 +66,13 @@ def _machine(results: Results) -> str:
     seen: dict[str, dict[str, list[str]]] = {}
     for name, part in results.items():
         for fact, value in part["machine"].items():
-            seen.setdefault(fact, {}).setdefault(value, []).append(name)
+            if value != "not installed":  # as the peers are for the parts that need none
+                seen.setdefault(fact, {}).setdefault(value, []).append(name)
     return table(
         [
-            {"Of": fact + f" ({', '.join(parts)})" * (len(values) > 1), "Measured with": value}
+            {"Of": f"{fact} ({', '.join(parts)})" if len(values) > 1 else fact, "Measured with": value}
             for fact, values in seen.items()
             for value, parts in values.items()
-        ]
-    )
-
-
-def _durations(results: Results) -> str:
-    return table(
-        [
-            {
-                "Part": f"`{name}`",
-                "Seconds": f"{part['seconds']:.0f}",
-                "Other programs' load": f"{max(part['busy'], 0):.0%}",
-            }
-            for name, part in results.items()
         ]
     )
 
@@ -98,7 +86,6 @@ def _voxceleb(results: Results) -> str:
         "Decoding": f"{total['decoding_seconds'] / 60:,.0f} processor minutes",
         "Front end, UBM and statistics": f"{total['analysis_seconds'] / 60:,.0f} processor minutes",
         "Both, on 8 cores": f"{minutes / 8:,.0f} minutes",
-        "Both, on 64 cores": f"{minutes / 64:,.0f} minutes",
         "Cache": readable_size(total["frame_bytes"] + total["supervector_bytes"]),
         "Supervectors of 30 s segments": readable_size(total["supervector_bytes"]),
         "Memory of the calling process, up to supervectors": readable_size(total["memory_bytes"]),
@@ -110,6 +97,5 @@ def _voxceleb(results: Results) -> str:
 _SECTIONS = {
     "targets": _targets,
     "machine": _machine,
-    "durations": _durations,
     "voxceleb": _voxceleb,
 }

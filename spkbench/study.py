@@ -258,7 +258,7 @@ class Study:
         return data
 
     def segment_vectors_of(self, systems: Sequence[Any]) -> list[np.ndarray]:
-        """(segments, L) uncentred vectors for each of several systems without scorers, from one reading of the audio."""
+        """(segments, L) uncentred vectors for each system without a scorer, from one reading of the audio."""
         chains = [self.chains(system)[0] for system in systems]
         with self.running():
             self._runner.dataset.prepare(chains)

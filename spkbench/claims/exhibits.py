@@ -86,11 +86,13 @@ def experiment(papers: Replication, name: str) -> Iterator[Any]:
 
     Examples
     --------
-    >>> show(*exhibits.experiment(papers, "isomap"))
+    >>> figure, table = experiment(Replication(study, components=8), "small")
     """
     outcome, printed = papers.outcome(name), published().loc[name]
     if outcome.results:
-        title = f"{outcome.design.title}, repeated here" + " in the telephone band" * papers.study.acoustics.telephone
+        title = f"{outcome.design.title}, repeated here"
+        if papers.study.acoustics.telephone:
+            title += " in the telephone band"
         yield det_figure(list(outcome.results.values()), band=len(outcome.results) < 3, title=title)
     rows = []
     for method in outcome.design.systems:
@@ -101,7 +103,7 @@ def experiment(papers: Replication, name: str) -> Iterator[Any]:
                 "Method": _named(method, ours),
                 "Paper's length": f"{theirs['dimension']:,}",
                 "Paper's EER %": f"{theirs['eer_percent']:.{2 if costed else 1}f}",
-                "Paper's DCF × 100": f"{theirs['dcf_times_100']:.2f}" * costed,
+                "Paper's DCF × 100": f"{theirs['dcf_times_100']:.2f}" if costed else "",
                 **_measures(ours, " here"),
                 "DCF × 100 here": f"{100 * min_dcf(ours.roc, normalised=False):.2f}" if ours and costed else "",
             }
@@ -130,7 +132,7 @@ def verdict(papers: Replication, claim: str) -> CaptionedTable:
         | {"Reading": each.verdict.value}
         for each in finding.evidence
     ]
-    unit = [f"Differences are {POINTS}."] * (claim in COMPARISONS and bool(rows))
+    unit = [f"Differences are {POINTS}."] if claim in COMPARISONS and rows else []
     if needed := speakers_to_settle(finding):
         unit.append(
             f"If the values stayed, {needed} evaluation speakers would settle it. Here there are {finding.speakers:,}."
@@ -245,7 +247,7 @@ def bands(papers: Replication) -> CaptionedTable:
         for method in given.design.systems:
             rows.append(
                 {
-                    "Experiment": given.design.title * (method == BASELINE),
+                    "Experiment": given.design.title if method == BASELINE else "",
                     "Method": _named(method, given.results.get(method)),
                     "Paper's EER %": str(printed[name, method]),
                     "EER % here": _measures(given.results.get(method))["EER %"],
@@ -255,27 +257,8 @@ def bands(papers: Replication) -> CaptionedTable:
     return CaptionedTable(marked("With and without the telephone band", papers.marks), rows, ["With 95 % intervals."])
 
 
-def key_figures(papers: Replication) -> dict[str, tuple[float, float]]:
-    """Collect the figures for `Chapter.key_figures`.
-
-    Parameters
-    ----------
-    papers : Replication
-
-    Returns
-    -------
-    dict
-        Each published system's EER in per cent, with the tolerance that another processor's rounding calls for.
-    """
-    return {
-        f"{papers.design(name).title}, {_named(method, result)}: EER (%)": (100 * result.eer, 1.0)
-        for name in DESIGNS
-        for method, result in papers.outcome(name).results.items()
-    }
-
-
 def _named(method: str, result: Result | None) -> str:
-    return marked(method, ["transductive"] * bool(result and result.transductive))
+    return marked(method, ["transductive"] if result and result.transductive else [])
 
 
 def _measures(result: Result | None, where: str = "") -> dict[str, str]:

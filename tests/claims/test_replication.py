@@ -43,8 +43,8 @@ def test_the_published_figures_are_in_the_papers(shared):
             assert f"{row.dcf_times_100:.2f}% DCF" in topology
 
 
-def test_real_speech_gets_the_papers_sizes_and_a_cap_is_said():
-    papers = Replication(Study(replace(simulate(), simulated=False)))
+def test_real_speech_gets_the_papers_sizes_and_a_cap_is_said(voices):
+    papers = Replication(Study(replace(voices, simulated=False)))
     assert (papers.scale, papers.marks) == (Scale(128, 25, 12), [])
     design = DESIGNS["best"](papers.scale, 79)
     assert [system.split("+")[0] for system in design.systems.values()] == ["distance", "pca:110", "lda:79", "gib:79"]
