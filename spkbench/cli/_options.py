@@ -1,7 +1,7 @@
 """The options that several commands share. Those of a corpus or a study are named as the keywords of `Study`."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -114,6 +114,18 @@ def study_options(command: Command) -> Command:
 def out_file(command: Command) -> Command:
     command = click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")(command)
     return click.option("--out", type=Path, required=True, metavar="FILE", help="The file to write.")(command)
+
+
+def own_turns(recordings: Sequence[str], channel: str | None, turns: str | None, speaker: str | None) -> Sequence[Any]:
+    """The recordings as they are or, with --turns, the speaker's share of each, which is told."""
+    from spkbench.corpus.turns import open_sounds
+
+    if not turns and speaker is None:
+        return recordings
+    sounds = open_sounds(recordings, channel, turns, speaker)
+    for sound in sounds:
+        click.echo(sound.turns, err=True)
+    return sounds
 
 
 def command_line(**settled: Any) -> str:

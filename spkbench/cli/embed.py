@@ -1,6 +1,7 @@
 """`spkbench embed`: new recordings to vectors."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,11 +13,22 @@ from spkbench.errors import InputError
 @_options.saved_system
 @_options.recordings
 @_options.channel
+@_options.turns
+@_options.speaker_label
 @_options.out_file
-def command(system: Path, recordings: tuple[str, ...], channel: str | None, out: Path, overwrite: bool) -> None:
+def command(
+    system: Path,
+    recordings: tuple[str, ...],
+    channel: str | None,
+    turns: str | None,
+    speaker_label: str | None,
+    out: Path,
+    overwrite: bool,
+) -> None:
     """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id.
 
-    A folder stands for all the audio under it. Recordings that cannot be used are named and left out.
+    A folder stands for all the audio under it. Recordings that cannot be used are named and left out. With --turns
+    and no --speaker, each person in each file gets a vector, whose id is speaker/path.
     """
     import numpy as np
 
@@ -30,11 +42,15 @@ def command(system: Path, recordings: tuple[str, ...], channel: str | None, out:
         raise InputError(f"{out} would be an npz archive under another name. End the name with .npz.")
     check_new_file(out, overwrite)
     trained = TrainedSystem.load(system)
-    paths = dict.fromkeys(path for each in recordings for path in _files(each))  # an id names one vector
+    paths: dict[str, Any] = {path: path for each in recordings for path in _files(each)}  # an id names one vector
+    if turns or speaker_label:
+        paths = _people(list(paths), channel, turns, speaker_label)
 
     def vector_or_fault(path: str) -> np.ndarray | str:
+        if isinstance(paths[path], InputError):
+            return str(paths[path])
         try:
-            return trained.vectors(path, channel=channel)[0]
+            return trained.vectors(paths[path], channel=channel)[0]
         except InputError as error:
             return str(error)
 
@@ -52,6 +68,20 @@ def command(system: Path, recordings: tuple[str, ...], channel: str | None, out:
     marked = f" ({', '.join(marks)} system)" if marks else ""
     lost = f", without {len(faults):,} of the {len(paths):,} recordings" if faults else ""
     click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{marked}{lost}. Saved: {out}")
+
+
+def _people(paths: list[str], channel: str | None, turns: str | None, speaker: str | None) -> dict[str, Any]:
+    """Each person's sound in each file, or why there is none."""
+    from spkbench.corpus.audio.recording import Recording
+    from spkbench.corpus.turns import open_people, open_sounds
+
+    people = [each for file in open_people(paths, channel, turns) for each in file if speaker in (None, each.speaker)]
+    if not people:  # which names those who do speak
+        return dict(zip(paths, open_sounds(paths, channel, turns, speaker), strict=True))
+    return {
+        each.name: InputError(f"{each.name} {each.fault}.") if each.fault else Recording(each.pieces, each.turns)
+        for each in people
+    }
 
 
 def _files(given: str) -> list[str]:

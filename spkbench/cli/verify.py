@@ -1,6 +1,7 @@
 """`spkbench verify`: the strength of evidence that recordings are of an enrolled speaker."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,11 @@ from spkbench.errors import InputError
 @click.option("--overwrite", is_flag=True, help="Replace the report if it exists.")
 @_options.corpus_options
 @click.option("--population-channel", metavar="A|B|N", help="The channel of the population's files.")
+@click.option("--population-turns", metavar="FILE_OR_FOLDER", help="The turns of the population's files.")
 @_options.distinct_names
 @_options.channel
+@_options.turns
+@_options.speaker_label
 def command(
     system: Path,
     speaker: Path,
@@ -34,22 +38,25 @@ def command(
     report: Path | None,
     overwrite: bool,
     channel: str | None,
+    turns: str | None,
+    speaker_label: str | None,
     **options: Any,
 ) -> None:
     """Compare each recording with a SPEAKER made by `spkbench enrol`, using a saved SYSTEM.
 
     The answer is a likelihood ratio only if a population is named, here or by `spkbench recalibrate`. The options
-    from --pattern to --distinct-names describe --population; --channel is that of the recordings.
+    from --pattern to --distinct-names describe --population; --channel, --turns and --speaker are for the recordings.
     """
     from spkbench.runtime.folder import checksum
     from spkbench.trained import Speaker, TrainedSystem
 
     _check_options(population, like_training, report, overwrite, recordings, options)
     trained, enrolled = TrainedSystem.load(system), Speaker.load(speaker)
+    questioned = _options.own_turns(recordings, channel, turns, speaker_label)
     prepared: Any = _prepared(trained, population, bool(report), options) if population else None
     if report:
-        case = trained.report(enrolled, recordings[0], prepared, channel=channel)
-        tables = [options[name] for name in ("speakers", "trials", "enrolment")]
+        case = trained.report(enrolled, questioned[0], prepared, channel=channel)
+        tables = [options[name] for name in ("speakers", "trials", "enrolment", "population_turns")]
         paths = [Path(each).expanduser() for each in (system, speaker, population, *tables) if each]
         case = replace(
             case,
@@ -60,7 +67,7 @@ def command(
         click.echo(f"Report: {case.save(report, overwrite=overwrite)}", err=as_json)
         return
     refusals = []
-    for recording in recordings:
+    for recording in questioned:
         try:
             verdict = trained.verify(
                 enrolled, recording, channel=channel, population=prepared, like_training=like_training
@@ -98,11 +105,11 @@ def _prepared(trained: Any, corpus: str, to_validate: bool, options: dict[str, A
     from spkbench.corpus.vectors import audio_options
 
     options = audio_options(options)
-    options["channel"] = options.pop("population_channel")
+    options["channel"], options["turns"] = options.pop("population_channel"), options.pop("population_turns")
     try:
         population = trained.prepare_population(corpus, to_validate=to_validate, **options)
     except InputError as error:
-        raise InputError(str(error).replace("--channel", "--population-channel")) from None
+        raise InputError(re.sub("--(channel|turns)", r"--population-\1", str(error))) from None
     for sentence in population.corpus.reading:
         click.echo(sentence, err=True)
     return population

@@ -147,7 +147,13 @@ def _people(entry: Entry, annotation: Annotation | None, file: AudioFile | None)
     reading = f"In {path.name if path else 'the turns'}, {annotation.reading}: {examples(names, 20) or 'no names'}."
     for name in names:
         kept = Turns(
-            str(path or ""), annotation.sha256, name, reading, file.frames / file.rate, *_stretches(turns, name, entry)
+            entry.name,
+            str(path or ""),
+            annotation.sha256,
+            name,
+            reading,
+            file.frames / file.rate,
+            *_stretches(turns, name, entry),
         )
         own = {channels.index(turn.channel) for turn in turns if turn.speaker == name}
         side = min(own) if len(channels) == 2 and len(own) == 1 else entry.side  # the turns tell the sides apart

@@ -172,7 +172,7 @@ def extract_features(
 
 def _with_file(summary: RecordingSummary, sound: Sound) -> RecordingSummary:
     pieces = list(getattr(sound, "pieces", ()))
-    if len(pieces) != 1:
+    if len({piece.path for piece in pieces}) != 1:
         return summary
     channel = pieces[0].channel + 1 if pieces[0].file.channels > 1 else None
     return replace(summary, checksum=checksum(Path(pieces[0].path)), channel=channel)
@@ -186,4 +186,5 @@ def _opened(audio: Audio, channel: str | int | None) -> tuple[str, Sound]:
             f"A recording is the path of an audio file, and this is of type {type(audio).__name__}. Give several paths "
             "one by one, and save an array of samples first, as with soundfile.write(path, samples, rate)."
         )
-    return "audio", audio
+    turns = getattr(audio, "turns", None)
+    return f"{turns.audio} ({turns.speaker or 'chosen ranges'})" if turns else "audio", audio

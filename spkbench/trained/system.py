@@ -11,6 +11,7 @@ import numpy as np
 
 from spkbench.corpus import Corpus, load_corpus
 from spkbench.corpus.entries import examples
+from spkbench.corpus.turns import open_sounds
 from spkbench.errors import InputError, InputWarning
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
@@ -136,13 +137,21 @@ class TrainedSystem:
         """
         return storage.read(_CLASSES, _FORMAT_1, Path(path).expanduser(), "a saved system")
 
-    def vectors(self, *recordings: Audio, channel: str | int | None = None) -> np.ndarray:
+    def vectors(
+        self,
+        *recordings: Audio,
+        channel: str | int | None = None,
+        turns: str | Path | None = None,
+        speaker_label: str | None = None,
+    ) -> np.ndarray:
         """Compute each recording's vector, as the scorer sees it.
 
         Parameters
         ----------
         *recordings : str or Path
         channel : str or int, optional
+        turns, speaker_label : optional
+            Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
 
         Returns
         -------
@@ -151,7 +160,7 @@ class TrainedSystem:
         """
         if not all(chain.gives_vectors for chain in self.chains):
             raise InputError(f"{self.name} scores frames, so it has no vector for a recording.")
-        rows = []
+        recordings, rows = _own_turns(recordings, channel, turns, speaker_label), []
         for span in spans(max(len(recordings), 1), 64):
             summaries, data = self._extract(recordings[span], channel)
             if narrow := [each for each in summaries if each.rate < self.frontend.rate]:
@@ -161,7 +170,13 @@ class TrainedSystem:
             rows.append(np.hstack([chain.transform(own).values for chain, own in zip(self.chains, data, strict=True)]))
         return np.vstack(rows)
 
-    def enrol(self, *recordings: Audio, channel: str | int | None = None) -> Speaker:
+    def enrol(
+        self,
+        *recordings: Audio,
+        channel: str | int | None = None,
+        turns: str | Path | None = None,
+        speaker_label: str | None = None,
+    ) -> Speaker:
         """Make a speaker from one or more recordings of one person, by adding their statistics or averaging vectors.
 
         Parameters
@@ -169,12 +184,14 @@ class TrainedSystem:
         *recordings : str or Path
             No two may share audio.
         channel : str or int, optional
+        turns, speaker_label : optional
+            Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
 
         Returns
         -------
         Speaker
         """
-        summaries, data = self._extract(recordings, channel)
+        summaries, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
         if repeated := repeated_audio(summaries):
             raise InputError(repeated)
         pooled = [own.pooled([range(len(summaries))]) for own in data]
@@ -187,6 +204,8 @@ class TrainedSystem:
         recording: Audio,
         *,
         channel: str | int | None = None,
+        turns: str | Path | None = None,
+        speaker_label: str | None = None,
         population: str | Path | Corpus | Population | None = None,
         like_training: bool = False,
         **corpus_options: Any,
@@ -204,13 +223,15 @@ class TrainedSystem:
         recording : str or Path
             It may share no audio with the enrolment.
         channel : str or int, optional
+        turns, speaker_label : optional
+            Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
         population : str, Path, Corpus or Population, optional
             Calibrate on this corpus first, leaving out its speakers who have any of this trial's audio. For several
             trials, give what `prepare_population` returns.
         like_training : bool
             State that the training corpus is the right population for these recordings.
         **corpus_options
-            For the population: the keywords of `prepare_population`.
+            For the population: the keywords of `prepare_population`. Give its channel or turns to that method.
 
         Returns
         -------
@@ -220,6 +241,7 @@ class TrainedSystem:
         self._check_named_once(like_training, population)
         if population is None and corpus_options:
             raise InputError(f"{next(iter(corpus_options))} describes a population. Name it with population=.")
+        (recording,) = _own_turns([recording], channel, turns, speaker_label)
         test, scores = self._compare(speaker, recording, channel)
         if population is not None:
             prepared = self._prepared(population, False, corpus_options)
@@ -236,13 +258,15 @@ class TrainedSystem:
         population: str | Path | Corpus | Population,
         *,
         channel: str | int | None = None,
+        turns: str | Path | None = None,
+        speaker_label: str | None = None,
         **corpus_options: Any,
     ) -> CaseReport:
         """Verify a recording against a population, and validate the system on that population by folds.
 
         Parameters
         ----------
-        speaker, recording, population, channel, **corpus_options
+        speaker, recording, population, channel, turns, speaker_label, **corpus_options
             As for `verify`.
 
         Returns
@@ -254,6 +278,7 @@ class TrainedSystem:
         --------
         >>> system.report(speaker, "call.wav", "people", test_condition="gsm").save("case.html")  # doctest: +SKIP
         """
+        (recording,) = _own_turns([recording], channel, turns, speaker_label)
         test, scores = self._compare(speaker, recording, channel)
         prepared = self._prepared(population, True, corpus_options)
         involved = _case_rows(prepared, speaker, test)
@@ -430,6 +455,11 @@ class TrainedSystem:
             if path.suffix.lower() in (".npz", ".onnx") and (kind := storage.what_it_is(path)):
                 raise InputError(f"{path} is not a recording, but {kind}.")
         return extract_features(recordings, channel, self.frontend, self.chains)
+
+
+def _own_turns(recordings: Sequence[Any], channel: Any, turns: Any, speaker_label: str | None) -> tuple[Audio, ...]:
+    is_whole = not turns and speaker_label is None
+    return tuple(recordings if is_whole else open_sounds(recordings, channel, turns, speaker_label))
 
 
 def _case_rows(population: Population, speaker: Speaker, test: RecordingSummary) -> np.ndarray:

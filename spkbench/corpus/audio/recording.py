@@ -45,6 +45,7 @@ class Piece(NamedTuple):
 class Turns(NamedTuple):
     """How one person's share of a conversation was found. Times are in seconds."""
 
+    audio: str  # the conversation's file, as it was named
     path: str  # of the annotation; empty for ranges that were typed
     sha256: str
     speaker: str  # empty if the annotation names nobody
@@ -53,6 +54,13 @@ class Turns(NamedTuple):
     used: Stretches
     overlaps: Stretches  # where this person speaks at once with another
     others: Stretches  # where only others speak
+
+    def __str__(self) -> str:
+        used, overlaps = (sum(end - start for start, end in each) for each in (self.used, self.overlaps))
+        return (
+            f"{self.reading} Of the {self.file_seconds:.1f} s of {self.audio}, {used:.1f} s are taken for "
+            f"{self.speaker or 'the speaker'} alone, and {overlaps:.1f} s of overlap are left out."
+        )
 
 
 @dataclass(frozen=True)
