@@ -1,79 +1,87 @@
 """How quickly the explorers follow their controls: `python benchmarks/feel.py CORPUS`.
 
 Each row times a control from its move in the kernel until the named panels have sent their figures. Every move is to a
-setting not seen before. The browser then takes its own time to draw.
+setting not seen before, from an empty cache. The browser then takes its own time to draw. There are three kinds of
+move: a jump, a step to the next value as soon as the last is drawn, and a step after a pause, in which the explorer has
+worked ahead.
 """
 
+import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import click
 import numpy as np
 import pandas as pd
 
 from spkbench import InputError, Study
-from spkbench.explore import Explorer
 from spkbench.explore.bottleneck import BottleneckExplorer
 from spkbench.explore.manifolds import ManifoldExplorer
+from spkbench.explore.tuning import TuningExplorer
 from spkbench.runtime.parallel import available_cores
 
-MOVES = 7
+PAUSED = "step after a pause"
+Moves = dict[str, Iterable[float]]
 
 
-def timed(
-    explorer: Explorer, control: str, values: Iterable[float], groups: dict[str, tuple[Sequence[str], int]]
-) -> list[dict]:
-    """A row for each group of panels, given with its target in milliseconds, the quickest first."""
-    times: dict[str, list[tuple[float, float]]] = {name: [] for name in groups}
-    for value in values:
-        start = np.array([time.perf_counter(), time.process_time()])
-        explorer.controls[control].value = value
-        for name, (panels, _) in groups.items():
-            for panel in panels:
-                explorer.panels[panel].wait()
-            times[name].append(1000 * ([time.perf_counter(), time.process_time()] - start))
-        if "DET" in groups:
+def timed(explorer: TuningExplorer, control: str, moves: Moves, pictures: Sequence[str]) -> Iterator[dict]:
+    """For each kind of move, a row for the `pictures` and one for the DET curve."""
+    slider, groups = explorer.controls[control], {"pictures": pictures, "DET": ["det"]}
+    for kind, values in moves.items():
+        times: dict[str, list[np.ndarray]] = {name: [] for name in groups}
+        pauses = []
+        for value in (each for each in values if each <= getattr(slider, "max", each) and each != slider.value):
+            start = clocks()
+            if kind == PAUSED:
+                explorer.ahead.wait()
+            pauses.append((clocks() - start)[0])
+            start = clocks()
+            slider.value = value
+            for name, panels in groups.items():
+                for panel in panels:
+                    explorer.panels[panel].wait()
+                times[name].append(clocks() - start)
             explorer.wait()
-        else:
-            time.sleep(1)  # as a reader would, who moves on while the DET is still being computed
-    rows = []
-    for name, (_, target) in groups.items():
-        wall, cpu = np.transpose(times[name])
-        figures = {"median ms": np.median(wall), "worst ms": wall.max(), "median CPU ms": np.median(cpu)}
-        row = {"explorer": explorer.title.split()[0], "control": control, "redraws": name, "target ms": target}
-        rows.append(row | figures | {"met": "yes" if np.median(wall) < target else "NO"})
-    return rows
+        for name in groups if pauses else ():
+            wall, cpu = np.transpose(times[name])
+            row = {"method": explorer.system.partition(":")[0], "control": control, "move": kind, "redraws": name}
+            row |= {"median ms": np.median(wall), "worst ms": wall.max(), "median CPU ms": np.median(cpu)}
+            yield row | {"pause ms": np.median(pauses)}
 
 
-def others(explorer: Explorer, control: str, least: int, most: int) -> list[int]:
-    slider = explorer.controls[control]
-    values = np.unique(np.linspace(min(least, slider.max), min(most, slider.max), MOVES).round().astype(int))
-    return [value for value in values.tolist() if value != slider.value]
+def clocks() -> np.ndarray:
+    return 1000 * np.array([time.perf_counter(), time.process_time()])
+
+
+def rows(study: Study, scorer: str) -> Iterator[dict]:
+    explorer: TuningExplorer = BottleneckExplorer(study, scorer=scorer)
+    pictures = ["curve", "sizes", "eigenvalues", "projection"]
+    moves: Moves = {"jump": [2, 3, 5, 8, 12, 30, 100], "step": [20, 15, 10, 7, 6], PAUSED: [1.8, 1.6, 1.5, 1.4, 1.3]}
+    yield from timed(explorer.wait(), "beta", moves, pictures)
+    moves = {"jump": [5, 15, 24, 34, 44, 53, 63], "step": range(60, 54, -1), PAUSED: range(32, 26, -1)}
+    yield from timed(explorer, "G", moves, pictures)
+
+    explorer, pictures = ManifoldExplorer(study, scorer=scorer), ["embedding", "spectrum", "residual"]
+    moves = {"jump": range(8, 129, 20), "step": range(80, 74, -1), PAUSED: range(60, 54, -1)}
+    yield from timed(explorer.wait(), "G", moves, pictures)
+    for method in ("laplacian", "isomap"):
+        explorer.set(method=method, k=12, G=min(64, explorer.controls["G"].max)).wait()
+        yield from timed(explorer, "k", {"jump": [6, 30, 20], PAUSED: [21, 22, 23]}, ["embedding"])
 
 
 @click.command(help=__doc__)
 @click.argument("corpus", default="simulated")
 @click.option("--components", default=128, show_default=True)
-def main(corpus: str, components: int) -> None:
+@click.option("--scorer", default="distance+zt", show_default=True)
+def main(corpus: str, components: int, scorer: str) -> None:
     try:
-        study = Study(corpus, components=components)
-        bottleneck = BottleneckExplorer(study).wait()
-        groups = {"curves": (["curve", "sizes", "eigenvalues", "projection"], 100), "DET": (["det"], 1000)}
-        rows = timed(bottleneck, "beta", [2, 3, 5, 8, 12, 30, 100], groups)
-        rows += timed(bottleneck, "G", others(bottleneck, "G", 5, 128), groups)
-
-        manifolds = ManifoldExplorer(study, scorer="distance+zt").wait()
-        groups = {"embedding, curves": (["embedding", "spectrum", "residual"], 100), "DET": (["det"], 1000)}
-        rows += timed(manifolds, "G", others(manifolds, "G", 8, 128), groups)
-        for method in ("laplacian", "isomap"):
-            manifolds.set(method=method).panels["embedding"].wait()
-            rows += timed(
-                manifolds, "k", others(manifolds, "k", 4, 40), {f"embedding, {method}": (["embedding"], 1000)}
-            )
+        with tempfile.TemporaryDirectory() as cache:
+            study = Study(corpus, components=components, cache=cache)
+            table = pd.DataFrame(rows(study, scorer))
     except InputError as error:
         raise click.ClickException(str(error)) from error
-    click.echo(f"{study}, {manifolds.settings['on']} trials, distance with ZT-norm, {available_cores()} cores")
-    click.echo(pd.DataFrame(rows).to_string(index=False, float_format="{:.0f}".format))
+    click.echo(f"{study}, scored by {scorer}, {available_cores()} cores")
+    click.echo(table.to_string(index=False, float_format="{:.0f}".format))
 
 
 if __name__ == "__main__":

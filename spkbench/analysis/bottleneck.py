@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 
+from spkbench.analysis.directions import Directions
 from spkbench.pipeline import Experiment
 from spkbench.reduce import GIB, LDA, PCA
 from spkbench.reduce.information import (
@@ -52,10 +53,11 @@ class BottleneckSolution:
         weights = bottleneck_weights(self.eigenvalues, beta)
         return weights if G is None else weights * (np.arange(weights.shape[1]) < G)
 
-    def vectors(self, weights: np.ndarray) -> Vectors:
-        kept = weights > 0
-        values = self.coordinates.reshape(len(self.coordinates), -1).compress(kept.ravel(), axis=1)
-        return Vectors(values * weights[kept].astype(np.float32), tuple(kept.sum(axis=1).tolist()))
+    @cached_property
+    def directions(self) -> Directions:
+        """Its gains are the two terms of α² = β(1 − λ)/λ − 1/λ. The first alone gives the weights for a G."""
+        gains = np.array([self.weights() ** 2, 1 / self.eigenvalues]).reshape(2, -1)
+        return Directions(self.coordinates.reshape(len(self.coordinates), -1), gains)
 
     @cached_property
     def held_out(self) -> HeldOutInformation | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from spkbench.analysis.bottleneck import Information, Limits, solutions
+from spkbench.analysis.directions import score_directions
 from spkbench.analysis.sweeps import trial_sets
 from spkbench.analysis.toys import two_number_voices
 from spkbench.errors import InputError, check_number
@@ -100,7 +101,6 @@ class BottleneckExplorer(TuningExplorer):
             alone=switch("Curves of this block alone"),
         )
         self.controls["alone"].disabled = blocks == 1
-        self._before = self.settings
         betas = np.array(sorted({*BETAS, beta or 4}), float)
         self._solutions = memo(lambda on: solutions(study, on), 2)
         self.derived |= {
@@ -123,10 +123,8 @@ class BottleneckExplorer(TuningExplorer):
         )
 
     def adjust(self) -> None:
-        before, self._before = self._before, self.settings
-        for name in ("beta", "G"):
-            if before[name] != self._before[name]:
-                self.controls["rule"].value = name
+        if self.moved in ("beta", "G"):
+            self.controls["rule"].value = self.moved
 
     @property
     def information(self) -> Information:
@@ -143,19 +141,20 @@ class BottleneckExplorer(TuningExplorer):
         """
         G, scorer, on = (self.settings[name] for name in ("G", "scorer", "on"))
         both = self.study.compare(f"lda:{G}+{scorer}", f"gib:{G}+{scorer}", on=on)
-        vectors = [each.vectors((each.weights(G) > 0) / np.sqrt(each.eigenvalues)) for each in self._solutions(on)]
-        mixed = self.study.score_vectors(vectors, scorer, on)
+        folds = [(each.directions, each.weights(G).ravel() > 0) for each in self._solutions(on)]
+        mixed = score_directions(self.study, scorer, on, folds, (0, 1))  # LDA's weights are 1/√λ
         named = replace(mixed, system=f"gib:{G}+{scorer}, with LDA's weights")
         return Comparison([self.shown(each) for each in (*both, named)], notes=both.notes)
 
     def _score(self, reduction: Limits, scorer: str, on: str) -> Result:
-        vectors = [each.vectors(each.weights(*reduction)) for each in self._solutions(on)]
-        if not all(each.dimension for each in vectors):
+        folds = [(each.directions, each.weights(*reduction).ravel() > 0) for each in self._solutions(on)]
+        if not all(kept.any() for _, kept in folds):
             opening = max(critical_betas(each.eigenvalues).min() for each in self._solutions(on))
             raise InputError(
                 f"At β = {reduction.beta:g} nothing is kept, so there is nothing to score. Raise β above {opening:.3g}."
             )
-        return self.study.score_vectors(vectors, f"{reduction.stage}+{scorer}", on)
+        factors = (1,) if reduction.beta is None else (reduction.beta, -1)
+        return score_directions(self.study, f"{reduction.stage}+{scorer}", on, folds, factors)
 
     def _kept(self, reduction: Limits, on: str) -> np.ndarray:
         """(D,) the directions of each block, in the fold that the pictures show."""

@@ -2,7 +2,6 @@
 
 import inspect
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, partial, wraps
@@ -15,7 +14,6 @@ from spkbench.errors import InputError, check_integer
 from spkbench.explore.panel import Panel, connection
 from spkbench.runtime.parallel import tracked
 
-_PAUSE_SECONDS = 0.05
 Answer = TypeVar("Answer")
 
 
@@ -58,6 +56,13 @@ def switch(label: str, value: bool = False) -> widgets.Checkbox:
     return widgets.Checkbox(value, description=label, indent=False, layout={"width": "auto"})
 
 
+def values_of(control: widgets.ValueWidget) -> list[Any]:
+    """All that a list or a slider offers, in order."""
+    if not hasattr(control, "options"):
+        return list(range(control.min, control.max + 1))
+    return [each[1] if isinstance(each, tuple) else each for each in control.options]
+
+
 @dataclass
 class _View:
     draw: Callable[..., Any]
@@ -94,6 +99,7 @@ class Explorer(widgets.VBox):
         self._views: dict[Panel, _View] = {}
         self._lock = threading.RLock()
         self._held = False
+        self.moved = ""  # the name of the control that was moved last
         self._limits = widgets.Label().add_class("spk-limits")
         self.add_class("spk-explorer")
         for name, control in controls.items():
@@ -123,8 +129,8 @@ class Explorer(widgets.VBox):
             bar[-1].children += (button.add_class("spk-more-button"),)
             bar.append(self._row(more).add_class("spk-more"))
         self.children = [widgets.VBox([*bar, self._limits]).add_class("spk-bar"), *boxes[count:]]
-        for control in self.controls.values():
-            control.observe(lambda _: self._follow(), "value")
+        for name, control in self.controls.items():
+            control.observe(lambda _, name=name: self._follow(name), "value")
         self._follow()
 
     def adjust(self) -> None:
@@ -221,10 +227,10 @@ class Explorer(widgets.VBox):
         if name not in self.controls:
             raise InputError(f"{self.title} has no control {name!r}; it has {', '.join(self.controls)}.")
         control = self.controls[name]
-        offered = [each[1] if isinstance(each, tuple) else each for each in getattr(control, "options", [value])]
-        if value not in offered:
+        if hasattr(control, "options") and value not in (offered := values_of(control)):
             raise InputError(f"{name} is {value!r}; the control offers {', '.join(map(str, offered))}.")
-        control.value = value
+        if control.value != value:
+            control.value, self.moved = value, name
         if control.value != value:
             raise InputError(f"{name} is {value!r}; the control goes from {control.min} to {control.max}.")
 
@@ -241,11 +247,11 @@ class Explorer(widgets.VBox):
                 return widgets.VBox([view.button, member]).add_class("spk-column")
         return self.controls[member] if isinstance(member, str) else member
 
-    def _follow(self) -> None:
+    def _follow(self, moved: str = "") -> None:
         with self._lock:
             if self._held:
                 return
-            self._held = True
+            self._held, self.moved = True, moved or self.moved
             try:
                 self.adjust()
             except Exception as error:
@@ -269,15 +275,16 @@ class Explorer(widgets.VBox):
     def _submit(self, panel: Panel) -> None:
         view = self._views[panel]
         draw = partial(self._call, view.draw, view.settings or {})
-        panel.submit(partial(self._after_the_quick, draw) if view.slow else draw)
+        quick = [each for each, other in self._views.items() if not other.slow]
+        panel.submit(partial(after, quick, draw) if view.slow else draw)
 
-    def _after_the_quick(self, draw: Callable[[], Any]) -> Any:
-        quick = [panel for panel, view in self._views.items() if not view.slow]
-        while True:
-            for _ in tracked([None], 1, None):  # a report, at which a newer setting takes over
-                time.sleep(_PAUSE_SECONDS)
-            if all(panel.state != "stale" for panel in quick):
-                return draw()
+
+def after(panels: Iterable[Panel], work: Callable[[], Answer]) -> Answer:
+    """Lets the `panels` finish first, unless a newer setting takes over meanwhile."""
+    for panel in tracked([*panels, None], 1, None):  # each step is a report, at which the work can be abandoned
+        if panel:
+            panel.wait(check=False)
+    return work()
 
 
 def memo(function: Callable[..., Answer], size: int = 4) -> Callable[..., Answer]:

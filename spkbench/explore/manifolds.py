@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spkbench.analysis.directions import Directions, score_directions
 from spkbench.analysis.manifolds import METHODS, ManifoldSettings, PointCloud, edge_shares, pieces_by_k, residual_curves
 from spkbench.analysis.sweeps import MOST_G, first_experiment_marks, spread, trial_sets
 from spkbench.analysis.toys import Spiral
@@ -54,8 +55,7 @@ class SpiralExplorer(Explorer):
 class ManifoldExplorer(TuningExplorer):
     """Isomap and Laplacian eigenmaps on a study: the embedding, its graph and its DET curve.
 
-    Each graph is decomposed once, at the largest G, and G only slices it. The parameters are where the controls
-    start.
+    G only slices a graph's decomposition. The parameters are where the controls start.
 
     Parameters
     ----------
@@ -110,7 +110,8 @@ class ManifoldExplorer(TuningExplorer):
         )
         self._clouds = memo(lambda on: PointCloud.of(study, on), 2)
         self._embeddings = memo(lambda manifold, block, on: self._clouds(on).embed(manifold, block - 1), 8)
-        self._decompositions = memo(lambda manifold, on: study.vectors(manifold.stage, on), 2)
+        self._decompositions = memo(self._decompose, 3)
+        self._depths: dict[tuple[ManifoldSettings, str], int] = {}  # the G to which each graph has been decomposed
         self.derived |= {
             "reduction": lambda method, G, k, weights, transductive: ManifoldSettings(
                 method, G, k, weights, transductive
@@ -170,9 +171,25 @@ class ManifoldExplorer(TuningExplorer):
         except InputError:  # Isomap may have fewer coordinates to give, and yet enough for the G that is asked
             return embed(manifold, *where)
 
+    def _decompose(self, manifold: ManifoldSettings, on: str) -> list[Directions]:
+        folds, graph = self.study.vectors(manifold.stage, on), (manifold._replace(G=0), on)
+        self._depths[graph] = max(self._depths.get(graph, 0), manifold.G)
+        return [Directions(each.values, np.ones((1, each.dimension))) for each in folds]
+
     def _score(self, reduction: ManifoldSettings, scorer: str, on: str) -> Result:
-        sliced = [each.leading(reduction.G) for each in self._deepest(self._decompositions, reduction, on)]
-        return self.study.score_vectors(sliced, f"{reduction.stage}+{scorer}", on)
+        # A further graph is first decomposed only as far as it is shown, which can take a third of the time.
+        graph = reduction._replace(G=0), on
+        depth = self._depths.get(graph, reduction.G if self._depths else 0)
+        if depth < reduction.G:
+            self._deepest(self._decompositions, reduction, on)
+            depth = self._depths[graph]
+        folds = self._decompositions(reduction._replace(G=depth), on)
+        kept = np.arange(folds[0].coordinates.shape[1]) % depth < reduction.G
+        return score_directions(self.study, f"{reduction.stage}+{scorer}", on, [(each, kept) for each in folds], (1,))
+
+    def _look_ahead(self, moved: str) -> None:
+        super()._look_ahead(moved)
+        self._deepest(self._decompositions, self.derive("reduction"), self.settings["on"])
 
     def _embedding(
         self, reduction: ManifoldSettings, block: int, on: str, colour: str, view: int, last: bool, edges: bool

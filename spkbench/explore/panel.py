@@ -191,7 +191,7 @@ class Panel(anywidget.AnyWidget):
         if is_figure(content):
             spec = content if isinstance(content, dict) else content.to_dict()
             return to_json_plotly({**spec, "data": [_packed(trace) for trace in spec["data"]]}), ""
-        return "", as_html(content)
+        return "", "" if content is None else as_html(content)
 
     def _publish(self, content: Any, rendered: tuple[str, str]) -> None:
         with self._changed, self.hold_sync():

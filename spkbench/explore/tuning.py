@@ -1,18 +1,21 @@
 """What the explorers that choose a system's settings share: trials, a DET curve, and one honest report."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
-import plotly.graph_objects as go
 
 from spkbench.analysis.sweeps import first_experiment_marks
 from spkbench.corpus.entries import EVALUATED
+from spkbench.errors import InputError
 from spkbench.explore.audio import clip_of
-from spkbench.explore.explorer import Explorer, choice, memo
+from spkbench.explore.explorer import Explorer, after, choice, memo, values_of
 from spkbench.explore.panel import Panel, unattended
 from spkbench.figures.panels import SegmentDots, det_panel
+from spkbench.pipeline import System
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import MemoryCache
 from spkbench.runtime.fingerprint import fingerprint
@@ -37,6 +40,10 @@ class TuningExplorer(Explorer):
     """
 
     def __init__(self, title: str, study: Study, sets: list[str], scorer: str, **controls: widgets.ValueWidget) -> None:
+        if System(scorer).named or any(chain.stages for chain in System(scorer).chains(str)):
+            raise InputError(
+                f'scorer is {scorer!r}; give one scorer, with a normalisation if wanted, as in "cosine+s".'
+            )
         scorers = SCORERS if scorer in SCORERS.values() else {scorer: scorer, **SCORERS}
         super().__init__(
             title, **controls, scorer=choice("Scoring", scorer, scorers), on=choice("Trials", sets[0], sets)
@@ -44,6 +51,7 @@ class TuningExplorer(Explorer):
         self.study = study
         hint = "Click a point to hear it." if study.corpus.sounds else "Imported vectors have no audio."
         self.player = Panel(hint, name="player")
+        self.ahead = Panel()  # never shown: it works while the reader looks, and gives way to the next move
         self._baselines, self._dots = memo(study.score, 8), memo(self._segment_dots, 6)
         self.derived |= {"result": memo(self._score, 8), "marks": lambda on: first_experiment_marks(study, on)}
         self.add_panel("det", self._det, slow=True)
@@ -87,10 +95,24 @@ class TuningExplorer(Explorer):
             self._saw_others(seen)
         return replace(result, tuned_on_evaluation=True)
 
+    def _follow(self, moved: str = "") -> None:
+        super()._follow(moved)
+        if self.moved and not self._held:
+            self.ahead.submit(partial(after, self.panels.values(), partial(self._look_ahead, self.moved)))
+
+    def _look_ahead(self, moved: str) -> None:
+        """The next setting is nearly always a neighbour of this one, so those are scored before they are asked for."""
+        if moved in ("k", "G", "beta"):
+            values = values_of(self.controls[moved])
+            place = values.index(self.settings[moved])
+            for value in values[place + 1 : place + 2] + values[max(place - 1, 0) : place]:
+                with suppress(InputError):
+                    self.derive("result", **{moved: value})
+
     def _score(self, reduction: Any, scorer: str, on: str) -> Result:
         raise NotImplementedError
 
-    def _det(self, result: Result, scorer: str, on: str) -> go.Figure:
+    def _det(self, result: Result, scorer: str, on: str) -> Any:
         return det_panel([self._baselines(scorer, on), self.shown(result)])
 
     def _length(self, result: Result, reduction: Any, whole: int | None) -> str:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from spkbench.errors import InputError, check_choice, check_integer
 from spkbench.reduce.thinning import evenly_spaced
 from spkbench.runtime.parallel import spans
-from spkbench.scoring.scorer import Scorer
+from spkbench.scoring.scorer import Scorer, squared_lengths
 
 MOST_COHORT = 4000
 _ROWS_AT_ONCE = 1024
@@ -16,14 +16,20 @@ _ROWS_AT_ONCE = 1024
 
 def cohort_moments(scores: np.ndarray, top: int | None = None) -> np.ndarray:
     """(2, rows): mean and sample deviation of each row of `scores`, or of its `top` highest. NaN is skipped."""
-    if (np.nanmax(scores, axis=1) - np.nanmin(scores, axis=1) <= 1e-6 * np.nanmax(np.abs(scores), axis=1)).all():
+    highest, lowest = np.nanmax(scores, axis=1), np.nanmin(scores, axis=1)
+    if (highest - lowest <= 1e-6 * np.maximum(highest, -lowest)).all():
         raise InputError(
             "the cohort's scores do not vary, so they cannot normalise others. On a small background, NAP can shrink "
             "each speaker to a point. Add background speakers, lower NAP's rank, or leave the normalisation out."
         )
     if top is not None and top < scores.shape[1]:
         scores = np.partition(scores, -top, axis=1)[:, -top:]
-    return np.array([np.nanmean(scores, axis=1), np.maximum(np.nanstd(scores, axis=1, ddof=1), 1e-12)])
+    # These sums take a third of the time of `nanmean` and `nanstd`, which a slider would wait for.
+    gaps, skipped = np.subtract(scores, highest[:, None], dtype=np.float64), np.isnan(scores)
+    gaps[skipped], counts = 0, scores.shape[1] - skipped.sum(axis=1)
+    means = gaps.sum(axis=1) / counts
+    variances = (squared_lengths(gaps) - counts * means**2) / (counts - 1)
+    return np.array([highest + means, np.sqrt(np.maximum(variances, 1e-24))])
 
 
 def _standard(scores: np.ndarray, moments: np.ndarray) -> np.ndarray:

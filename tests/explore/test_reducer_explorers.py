@@ -101,6 +101,45 @@ def test_the_sliced_det_is_that_of_the_system_run_whole(study, settings, system)
     assert (explorer.system, shown_eer(explorer)) == (system, eer_of(study, system))
 
 
+@pytest.mark.parametrize("scorer", ["distance+zt", "distance+s", "svm"])
+def test_after_any_walk_the_scores_are_those_of_a_fresh_run(study, scorer):
+    walks = {
+        BottleneckExplorer(study, scorer=scorer): [
+            {"beta": 5},
+            {"G": 9},
+            {"G": 8},
+            {"beta": 100},
+            {"G": 2},
+            {"beta": 3},
+        ],
+        ManifoldExplorer(study, k=5, G=6, scorer=scorer): [
+            {"G": 5},
+            {"k": 8},
+            {"G": 9},
+            {"transductive": True},
+            {"G": 1},
+        ],
+    }
+    for explorer, walk in walks.items():
+        for move in walk:
+            shown, fresh = explorer.wait().set(**move).wait().derive("result"), study.score(explorer.system, DEV)
+            np.testing.assert_allclose(shown.scores, fresh.scores, atol=1e-3, err_msg=explorer.system)
+            assert (shown.label, shown.dimension) == (fresh.label, fresh.dimension)
+
+
+def test_a_scorer_with_stages_that_the_sliders_would_skip_is_refused(study):
+    with pytest.raises(InputError, match="give one scorer"):
+        BottleneckExplorer(study, scorer="lnorm+distance")
+
+
+def test_the_next_step_is_scored_before_it_is_asked_for(study, monkeypatch):
+    explorer, scored = ManifoldExplorer(study, k=5, G=6).wait(), []
+    explorer.set(k=6).wait().ahead.wait()
+    monkeypatch.setattr(explorer.ahead, "submit", lambda work: None)
+    monkeypatch.setattr(study, "score_vectors", lambda *given: scored.append(given))
+    assert "laplacian:6,k=7+svm" in shown_eer(explorer.set(k=7).wait()) and not scored
+
+
 def test_the_embedding_and_its_graph_are_scikit_learns_isomap(study):
     explorer = ManifoldExplorer(study, k=8, G=6, method="isomap").set(block=2, view=3)
     experiment, block = study.experiments(DEV)[0], study.vectors((), DEV)[0].blocks()[1].astype(float)
@@ -191,11 +230,12 @@ def test_nothing_is_reported_until_asked_and_a_second_setting_is_marked_in_any_l
     assert manifolds().report()[1].tuned_on_evaluation
 
 
-def test_the_curve_and_the_sentence_give_one_count_of_what_is_kept(study):
+def test_the_curve_and_the_sentence_give_one_count_of_what_is_kept():
+    study = imported(speakers=41, width=30)
     explorer, counts = BottleneckExplorer(study), set()
-    for beta in (2, 3, 6):
+    for beta in (1.5, 2, 3, 6):
         count = explorer.set(beta=beta).wait().panels["curve"].figure.data[-1].name.split()[3]
-        assert f"keeps {count} of 72 numbers in the first fold" in explorer.panels["difference"].content
+        assert f"keeps {count} of 30 numbers in the first fold" in explorer.panels["difference"].content
         counts.add(study.score(explorer.system, DEV).dimension - int(count))
     assert counts != {0}  # the folds do differ
 
