@@ -91,9 +91,7 @@ def experiment(papers: Replication, name: str) -> Iterator[Any]:
     outcome, printed = papers.outcome(name), published().loc[name]
     if outcome.results:
         title = f"{outcome.design.title}, repeated here"
-        if papers.study.acoustics.telephone:
-            title += " in the telephone band"
-        yield det_figure(list(outcome.results.values()), band=len(outcome.results) < 3, title=title)
+        yield det_figure(list(outcome.results.values()), band=len(outcome.results) < 3, title=title, marks=papers.marks)
     rows = []
     for method in outcome.design.systems:
         theirs, ours = printed.loc[method], outcome.results.get(method)

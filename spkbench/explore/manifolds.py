@@ -14,7 +14,8 @@ from spkbench.errors import InputError, check_choice, check_integer
 from spkbench.explore.explorer import CountSlider, Explorer, choice, memo, switch
 from spkbench.explore.tuning import TuningExplorer, block_slider
 from spkbench.figures import manifolds as figures
-from spkbench.figures.panels import METHOD_NAMES, Spec, edge_lines
+from spkbench.figures.panels import Spec, edge_lines
+from spkbench.figures.style import METHOD_NAMES
 from spkbench.reduce import NeighbourGraph
 from spkbench.reduce.manifold import Manifold
 from spkbench.results import Comparison, Result

@@ -4,5 +4,5 @@ from spkbench.figures.calibration import bayes_error_figure, tippett_figure
 from spkbench.figures.det import det_figure
 from spkbench.figures.export import save_figure
 from spkbench.figures.paper import for_paper
-from spkbench.figures.style import TEMPLATE, colour_of, line_styles, method_of, plain
+from spkbench.figures.style import colour_of, line_styles
 from spkbench.figures.svg import to_svg

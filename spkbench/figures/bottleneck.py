@@ -7,19 +7,27 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.figures.panels import (
-    FAINT,
-    GROUP_COLOURS,
-    GROUP_SYMBOLS,
-    METHOD_NAMES,
+from spkbench.figures.frame import (
     Spec,
+    axis,
+    band,
     dots,
     line,
+    on_axes,
     panel,
     upright,
     xy,
 )
-from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
+from spkbench.figures.style import (
+    FAINT,
+    GROUP_COLOURS,
+    GROUP_SYMBOLS,
+    INK,
+    METHOD_COLOURS,
+    METHOD_NAMES,
+    colour_of,
+    plain,
+)
 from spkbench.reduce.information import critical_betas, information_curve
 
 _GIB = METHOD_COLOURS["gib"]
@@ -162,33 +170,25 @@ def eer_by_size_figure(table: pd.DataFrame, scorer: str = "") -> go.Figure:
 
     Examples
     --------
-    >>> eer_by_size_figure(eer_by_size(study, ["pca", "lda"]))
+    >>> from spkbench.analysis.sweeps import eer_by_size
+    >>> figure = eer_by_size_figure(eer_by_size(study, ["pca", "lda"]))
     """
     baseline, rows = table.iloc[0], table.iloc[1:]
     span = [rows["G"].min(), max(rows["G"].max(), rows["G"].min() + 1)]
-    band = [baseline["eer_low"]] * 2 + [baseline["eer_high"]] * 2
     traces = [
-        line(
-            span + span[::-1],
-            band,
-            "its 95 % interval",
-            INK,
-            mode="none",
-            fill="toself",
-            fillcolor=translucent(INK, 0.08),
-        ),
+        band(span, [baseline["eer_low"]] * 2, [baseline["eer_high"]] * 2, "its 95 % interval", INK),
         line(span, [baseline["eer_percent"]] * 2, "no reduction", INK, width=1.5),
     ]
     symbols = ("circle", "circle-open", "square", "diamond", "x")
     for number, (stage, own) in enumerate(rows.groupby("stage", sort=False)):
         method, _, settings = str(stage).partition(",")
-        name = plain(METHOD_NAMES.get(method, method) + f", {settings}" * bool(settings))
+        name = plain(", ".join(filter(None, [METHOD_NAMES.get(method, method), settings])))
         marker = {"symbol": symbols[number % len(symbols)], "size": 8}
         look = colour_of(str(stage)), "dash" if settings else "solid"
         traces.append(line(own["G"], own["eer_percent"], name, *look, mode="lines+markers", marker=marker))
     x = {"title": "Directions kept in a block, G", "type": "log", "tickvals": sorted(set(rows["G"]))}
     y = {"title": "EER (%)", "rangemode": "tozero"}
-    title = "Error against size" + f", scored by {plain(scorer)}" * bool(scorer)
+    title = f"Error against size, scored by {plain(scorer)}" if scorer else "Error against size"
     legend = {"traceorder": "reversed"}
     return go.Figure(panel(traces, title, [baseline["marks"]], x, y, (760, 430), legend=legend))
 
@@ -209,27 +209,23 @@ def equivalence_figure(table: pd.DataFrame, marks: Sequence[str] = ()) -> go.Fig
 
     Examples
     --------
-    >>> equivalence_figure(lda_against_gib(block, speakers), marks)
+    >>> from spkbench.analysis.bottleneck import lda_against_gib
+    >>> block, speakers = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) // 6
+    >>> figure = equivalence_figure(lda_against_gib(block, speakers))
     """
     ratios = np.linspace(0, 1.05 * table["lda_eigenvalue"].max(), 100)
-    right: Spec = {"xaxis": "x2", "yaxis": "y2", "mode": "lines+markers"}
     traces = [
         line(ratios, 1 / (1 + ratios), "1 / (1 + λ<sub>LDA</sub>)", INK, width=1),
         dots(table["lda_eigenvalue"], table["gib_eigenvalue"], "a direction", _GIB, 7, "circle-open"),
-        line(
-            table.index,
-            table["lda_weight"],
-            "LDA",
-            METHOD_COLOURS["lda"],
-            marker={"symbol": "square", "size": 5},
-            **right,
-        ),
-        line(table.index, table["gib_weight"], "GIB", _GIB, marker={"symbol": "diamond", "size": 5}, **right),
     ]
+    for method, symbol in (("lda", "square"), ("gib", "diamond")):
+        look: Spec = {"mode": "lines+markers", "marker": {"symbol": symbol, "size": 5}}
+        weights = line(table.index, table[f"{method}_weight"], METHOD_NAMES[method], METHOD_COLOURS[method], **look)
+        traces.append(on_axes(2, weights))
     x = {"title": "LDA's eigenvalue", "domain": [0, 0.45]}
     second = {
-        "xaxis2": {"title": {"text": "Direction"}, "domain": [0.55, 1], "anchor": "y2"},
-        "yaxis2": {"title": {"text": "Weight"}, "anchor": "x2", "rangemode": "tozero"},
+        "xaxis2": axis("Direction", domain=[0.55, 1], anchor="y2"),
+        "yaxis2": axis("Weight", anchor="x2", rangemode="tozero"),
     }
     title = "The same directions in the same order, with other weights"
     return go.Figure(panel(traces, title, marks, x, "GIB's eigenvalue", (930, 400), legend={}, **second))
@@ -250,40 +246,33 @@ def weight_check_figure(check: Any, marks: Sequence[str] = ()) -> go.Figure:
 
     Examples
     --------
-    >>> weight_check_figure(WeightCheck.of(block, speakers), marks)
+    >>> from spkbench.analysis.bottleneck import WeightCheck
+    >>> block, speakers = np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) // 6
+    >>> figure = weight_check_figure(WeightCheck.of(block + speakers[:, None] % 3, speakers))
     """
     critical = critical_betas(check.eigenvalues)
     betas = np.union1d(np.geomspace(1, check.betas[-1], 200), critical[critical < check.betas[-1]])
     traces = []
     for n, (corrected, found) in enumerate(zip(check.corrected(betas).T, check.minimised.T, strict=True)):
-        first: Spec = {"showlegend": not n}
-        traces += [
-            line(betas, corrected, "equation 6 with β", _GIB, legendgroup="corrected", **first),
-            line(
-                betas[[0, -1]],
-                [check.printed[n]] * 2,
-                "equation 6 as printed",
-                "#AA3377",
-                "dash",
-                legendgroup="printed",
-                **first,
-            ),
-            dots(check.betas, found, "numerical minimum", INK, 8, "circle-open", legendgroup="found", **first),
-        ]
+        for trace in (
+            line(betas, corrected, "equation 6 with β", _GIB),
+            line(betas[[0, -1]], [check.printed[n]] * 2, "equation 6 as printed", "#AA3377", "dash"),
+            dots(check.betas, found, "numerical minimum", INK, 8, "circle-open"),
+        ):
+            traces.append(trace | {"legendgroup": trace["name"], "showlegend": not n})
     x = {"title": "β", "type": "log", "tickvals": _LOG_TICKS}
     return go.Figure(panel(traces, "The weight of each direction", marks, x, "Weight α", (760, 400), legend={}))
 
 
 def kept_information_figure(
-    fitted: np.ndarray, held_out: np.ndarray, band: np.ndarray, claimed: int, marks: Sequence[str]
+    fitted: np.ndarray, held_out: np.ndarray, interval: np.ndarray, claimed: int, marks: Sequence[str]
 ) -> go.Figure:
     """Bits (K,) in the first 1 to K directions of every block, and the held-out measure's interval (2, K)."""
     kept, colour = np.arange(1, len(fitted) + 1), _GIB
-    shade = {"mode": "none", "fill": "toself", "fillcolor": translucent(colour, 0.18), "hoverinfo": "skip"}
     traces = [
         line(kept, fitted, "Fitted on the background", colour, "dash"),
         line(kept, held_out, "Held out: unseen speakers", colour, width=3),
-        line(np.r_[kept, kept[::-1]], np.r_[band[0], band[1, ::-1]], "95 % interval", colour) | shade,
+        band(kept, interval[0], interval[1], "95 % interval", colour),
         dots([held_out.argmax() + 1], [held_out.max()], "Peak", colour, 11),
     ]
     x = {"title": "Directions kept in each block", "range": [0, max(len(fitted), 1.2 * claimed)]}

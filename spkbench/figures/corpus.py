@@ -6,8 +6,19 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.corpus import Corpus
-from spkbench.figures.panels import GROUP_COLOURS, Spec, axis, dots, line, on_axes, panel
-from spkbench.figures.style import INK, plain
+from spkbench.figures.frame import (
+    Spec,
+    axis,
+    dots,
+    guide,
+    on_axes,
+    panel,
+)
+from spkbench.figures.style import (
+    GROUP_COLOURS,
+    INK,
+    plain,
+)
 
 _MOST_POINTS = 5000
 
@@ -25,7 +36,7 @@ def corpus_figure(corpus: Corpus) -> go.Figure:
 
     Examples
     --------
-    >>> corpus_figure(study.corpus)
+    >>> figure = corpus_figure(study.corpus)
     """
     segments, traces = corpus.segments, []
     timed = segments["seconds"].notna().any()
@@ -42,7 +53,7 @@ def corpus_figure(corpus: Corpus) -> go.Figure:
     figure = panel(
         traces,
         "Speakers and segments",
-        ["simulated"] * corpus.simulated,
+        ["simulated"] if corpus.simulated else [],
         x | {"dtick": 1 if most < 12 else None},
         "Speakers",
         (900 if timed else 480, 330),
@@ -68,7 +79,7 @@ def labels_figure(own: np.ndarray, rival: np.ndarray, names: Sequence[str], rank
         "A speaker's only recording: drawn at 1": (untried, "#777777", "x-thin-open"),
     }
     ends = [min(own.min(), rival.min()), rival.max() + 0.1]
-    traces = [line(ends, ends, "", "#999999", width=1, showlegend=False, hoverinfo="skip")]
+    traces = [guide(ends, ends)]
     for name, (members, colour, symbol) in groups.items():
         chosen = places[members[places]]
         hover = {"customdata": (chosen + 1).tolist(), "text": [plain(names[p]) for p in chosen], "hoverinfo": "text"}

@@ -1,15 +1,29 @@
 """The detection error trade-off, on axes where normally distributed scores give a straight line."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 from scipy.special import ndtr
 
+from spkbench.analysis.table import marked, shared_marks
 from spkbench.errors import InputError
-from spkbench.figures.frame import Curve
-from spkbench.figures.style import INK, curve_figure, key_entry, line_styles, plain, titled, translucent
+from spkbench.figures.frame import (
+    Curve,
+    Spec,
+    band,
+    band_key,
+    curve_figure,
+    dots,
+    guide,
+    key,
+    line,
+)
+from spkbench.figures.style import (
+    INK,
+    line_styles,
+    plain,
+)
 from spkbench.metrics import Roc, deviate
 
 _TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
@@ -24,6 +38,7 @@ def det_figure(
     band: bool = False,
     limits: tuple[float, float] | None = None,
     title: str = "DET curves",
+    marks: Sequence[str] = (),
 ) -> go.Figure:
     """A curve for each result, with a circle at its EER and a diamond at its minDCF.
 
@@ -31,10 +46,12 @@ def det_figure(
     ----------
     results : sequence of Result
     band : bool
-        Shade the 95 % interval of the miss rate.
+        Show the 95 % interval of the miss rate: shaded for one result, and by its edges for several.
     limits : (float, float), optional
         The least and greatest rate on both axes, as fractions. Fix them to keep the axes still while a slider moves.
     title : str
+    marks : sequence of str
+        For the title, beside those that all the results bear.
 
     Returns
     -------
@@ -42,44 +59,40 @@ def det_figure(
 
     Examples
     --------
-    >>> det_figure([study.score("svm"), study.score("cosine")], band=True)  # doctest: +SKIP
+    >>> figure = det_figure([study.score("svm"), study.score("cosine")], band=True)
     """
     if not len(results):
         raise InputError("A DET figure needs at least one result.")
+    names = [f"{plain(result.label)}: {100 * result.eer:.2f} %" for result in results]
+    traces, x, y = det_parts(results, names, band, limits)
+    costs = {result.costs for result in results}
+    traces += [key("EER", INK, 8), key(f"minDCF ({costs.pop()})" if len(costs) == 1 else "minDCF", INK, 9, "diamond")]
+    if band:
+        traces.append(band_key(len(results) == 1))
+    marks = list(dict.fromkeys([*shared_marks([result.marks for result in results]), *marks]))
+    return curve_figure(traces, plain(marked(title, marks)), x, y)
+
+
+def det_parts(
+    results: Sequence[Curve], names: list[str], banded: bool = False, limits: tuple[float, float] | None = None
+) -> tuple[list[Spec], Spec, Spec]:
+    """The traces, which start with a curve under each name, and the two axes."""
     low, high = limits or _limits(results)
     if not 0 < low < high < 1:
         raise InputError(f"limits is {limits!r}; give two rising rates between 0 and 1, such as (0.001, 0.5).")
     ends = deviate(np.array([low, high]))
-    curves, bands, points = [], [], []
-    for number, (result, line) in enumerate(zip(results, line_styles([r.system for r in results]), strict=True)):
-        shared = {"type": "scatter", "name": plain(result.label), "legendgroup": str(number)}
-        name = f"{plain(result.label)}: {100 * result.eer:.2f} %"
-        curves.append(shared | _placed(*_thinned(result.mean_roc)) | {"name": name, "mode": "lines", "line": line})
-        points.append(shared | _operating_points(result, line["color"], ends))
-        if band:
-            bands.append(shared | _band(result, line["color"], low, high))
-
-    costs = {result.costs for result in results}
-    keys = [
-        key_entry("EER", marker={"symbol": "circle", "color": INK, "size": 8}),
-        key_entry(
-            f"minDCF ({costs.pop()})" if len(costs) == 1 else "minDCF",
-            marker={"symbol": "diamond", "color": INK, "size": 9},
-        ),
-    ]
-    if band:
-        keys.append(key_entry("95 % interval", marker={"symbol": "square", "color": translucent(INK, 0.2), "size": 13}))
-    diagonal = {"type": "scatter", "x": ends.tolist(), "y": ends.tolist(), "mode": "lines", "hoverinfo": "skip"}
-    diagonal |= {"line": {"color": "#BBBBBB", "width": 1}, "showlegend": False}
+    curves, others = [], [guide(ends.tolist(), ends.tolist())]
+    for number, (result, look) in enumerate(zip(results, line_styles([r.system for r in results]), strict=True)):
+        curves.append(line(name=names[number], legendgroup=str(number), **look, **_placed(*_thinned(result.mean_roc))))
+        own: Spec = {"name": plain(result.label), "legendgroup": str(number), "showlegend": False}
+        if banded:
+            edges = _band_edges(result, low, high)
+            others.append(band(*edges, color=look["color"], dash=look["dash"], shaded=len(results) == 1, **own))
+        others.append(_operating_points(result, look["color"], ends) | own)
     ticks = _TICKS_PERCENT if low >= 1e-4 else np.setdiff1d(_TICKS_PERCENT, [0.5, 2])
     axis = {"range": ends.tolist(), "tickvals": deviate(ticks / 100).round(4).tolist(), "tickangle": 0}
     axis["ticktext"] = [f"{tick:g}" for tick in ticks]
-    return curve_figure(
-        [*curves, *bands, diagonal, *points, *keys],
-        titled(plain(title), [result.marks for result in results]),
-        axis | {"title": {"text": "False-alarm rate (%)"}},
-        axis | {"title": {"text": "Miss rate (%)"}},
-    )
+    return curves + others, axis | {"title": "False-alarm rate (%)"}, axis | {"title": "Miss rate (%)"}
 
 
 def _cheapest(result: Curve) -> tuple[float, float]:
@@ -107,7 +120,7 @@ def _thinned(roc: Roc) -> tuple[np.ndarray, np.ndarray]:
     return np.interp(steps, np.arange(len(kept)), rates[0]), np.interp(steps, np.arange(len(kept)), rates[1])
 
 
-def _placed(p_fa: np.ndarray, p_miss: np.ndarray) -> dict[str, Any]:
+def _placed(p_fa: np.ndarray, p_miss: np.ndarray) -> Spec:
     return {
         "x": deviate(p_fa).astype(np.float32),
         "y": deviate(p_miss).astype(np.float32),
@@ -116,35 +129,24 @@ def _placed(p_fa: np.ndarray, p_miss: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _operating_points(result: Curve, colour: str, ends: np.ndarray) -> dict[str, Any]:
+def _operating_points(result: Curve, colour: str, ends: np.ndarray) -> Spec:
     """A point beyond the axes, such as a rate of zero, is drawn hollow on their edge."""
     p_fa, p_miss = _cheapest(result)
     trace = _placed(np.array([result.eer, p_fa]), np.array([result.eer, p_miss]))
     x, y = trace["x"].clip(*ends), trace["y"].clip(*ends)
-    beyond = (x != trace["x"]) | (y != trace["y"])
-    marker = {"symbol": ["circle", "diamond"], "size": 9, "line": {"color": colour, "width": 1.5}}
-    return trace | {
-        "x": x,
-        "y": y,
-        "mode": "markers",
-        "marker": marker | {"color": ["white" if hollow else colour for hollow in beyond]},
+    fills = np.where((x != trace["x"]) | (y != trace["y"]), "white", colour).tolist()
+    hover = {
         "text": [f"EER {100 * result.eer:.2f} %", f"minDCF {result.min_dcf:.3f}"],
-        "hovertemplate": "%{text}<br>" + _HOVER,
-        "cliponaxis": False,
-        "showlegend": False,
+        "customdata": trace["customdata"],
     }
+    points = dots(x, y, "", fills, 9, ["circle", "diamond"], rim=colour, hovertemplate="%{text}<br>" + _HOVER)
+    return points | hover | {"cliponaxis": False}
 
 
-def _band(result: Curve, colour: str, low: float, high: float) -> dict[str, Any]:
+def _band_edges(result: Curve, low: float, high: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rising false-alarm rates (F,), and the low and high miss rates there, all as normal deviates."""
     # Below one false alarm the trials say nothing.
-    x = np.linspace(deviate(min(max(low, 1 / result.mean_roc.nontargets), high)), deviate(high), 80)
-    below, above = deviate(result.draws.band(ndtr(x)))
-    return {
-        "x": np.concatenate([x, x[::-1]], dtype=np.float32),
-        "y": np.concatenate([below, above[::-1]], dtype=np.float32),
-        "mode": "none",
-        "fill": "toself",
-        "fillcolor": translucent(colour, 0.13),
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+    x = np.linspace(deviate(min(max(low, 1 / result.mean_roc.nontargets), high)), deviate(high), 80, dtype=np.float32)
+    below, above = deviate(result.draws.band(ndtr(x.astype(float)))).astype(np.float32)
+    # A miss rate cannot rise with the false-alarm rate. Where an edge would, the band is widened and never narrowed.
+    return x, np.minimum.accumulate(below), np.maximum.accumulate(above[::-1])[::-1]

@@ -34,10 +34,9 @@ def save_figure(figure: Any, path: str | PathLike[str], *, scale: float = 3) -> 
 
     Examples
     --------
-    >>> save_figure(comparison.det(), "det.pdf")
-    >>> save_figure(exhibits.experiment(papers, "isomap"), "isomap.svg")
+    >>> path = save_figure(study.score("cosine").det(), "det.html")
     """
-    figure, path = _only_figure(figure), Path(path).expanduser()
+    figure, path = only_figure(figure), Path(path).expanduser()
     kind = path.suffix.lower().removeprefix(".")
     if kind == "html":
         content = figure.to_html(include_plotlyjs=True, config=CONFIG).encode()
@@ -53,11 +52,10 @@ def save_figure(figure: Any, path: str | PathLike[str], *, scale: float = 3) -> 
     return path
 
 
-def _only_figure(thing: Any) -> go.Figure:
-    if isinstance(thing, go.Figure | dict):
-        return go.Figure(thing)
-    if isinstance(figure := getattr(thing, "figure", None), go.Figure):  # a panel's
-        return figure
+def only_figure(thing: Any) -> go.Figure:
+    """A copy of the one figure that a thing holds."""
+    if isinstance(figure := getattr(thing, "figure", thing), go.Figure | dict):  # a panel's, or the thing itself
+        return go.Figure(figure)
     if hasattr(thing, "panels"):
         parts = {f"explorer.panels[{name!r}]": panel.content for name, panel in thing.wait().panels.items()}
     else:

@@ -5,9 +5,22 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from spkbench.analysis.table import marked
+from spkbench.figures.frame import (
+    Spec,
+    dots,
+    line,
+    panel,
+)
 from spkbench.figures.intervals import IntervalRow, interval_figure
-from spkbench.figures.panels import METHOD_NAMES, Spec, dots, line, panel
-from spkbench.figures.style import INK, METHOD_COLOURS, colour_of, plain, translucent
+from spkbench.figures.style import (
+    INK,
+    METHOD_COLOURS,
+    METHOD_NAMES,
+    colour_of,
+    plain,
+    translucent,
+)
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "cross")
 _OF_A_SYSTEM = ("transductive", "pretrained")  # marks for the legend; the others hold for the whole plot
@@ -27,17 +40,19 @@ def frontier_figure(frontier: Any) -> go.Figure:
 
     Examples
     --------
-    >>> frontier_figure(Frontier.of(study))
+    >>> from spkbench.analysis.frontier import Frontier
+    >>> figure = frontier_figure(Frontier({"pca": [study.score("pca:2+cosine"), study.score("pca:4+cosine")]}))
     """
     leaders = frontier.leaders
     results = [result for own in frontier.lines.values() for result in own if result.dimension]
     lengths, errors = [each.dimension for each in leaders], _percent([each.eer for each in leaders])
     longest = max(each.dimension or 0 for each in results)
     traces = [
-        line([*lengths, 1.25 * longest], [*errors, errors[-1]], "frontier", translucent(INK, 0.16), width=7),
+        line(
+            [*lengths, 1.25 * longest], [*errors, errors[-1]], "frontier", translucent(INK, 0.16), width=7, shape="hv"
+        ),
         dots(lengths, errors, "on the frontier", INK, 19, "circle-open", hoverinfo="skip"),
     ]
-    traces[0]["line"]["shape"] = "hv"
     for number, (name, own) in enumerate(frontier.lines.items()):
         own = [each for each in own if each.dimension]
         if not own:
@@ -48,7 +63,7 @@ def frontier_figure(frontier: Any) -> go.Figure:
         named = name in ("best", "compact")
         marker = {"symbol": "star" if named else _SYMBOLS[number % len(_SYMBOLS)], "size": 13 if named else 8}
         earned = [mark for mark in _OF_A_SYSTEM if any(mark in each.marks for each in own)]
-        label = METHOD_NAMES.get(name, name) + f" ({', '.join(earned)})" * bool(earned)
+        label = marked(METHOD_NAMES.get(name, name), earned)
         look: Spec = {
             "mode": "lines+markers",
             "marker": marker,
@@ -88,11 +103,11 @@ def differences_figure(comparison: Any) -> go.Figure:
 
     Examples
     --------
-    >>> differences_figure(study.compare("svm", "lda:30+svm"))
+    >>> figure = differences_figure(study.compare("svm", "lda:4+svm"))
     """
     first, others = comparison[0], range(1, len(comparison))
     spans = [_span(comparison, n, 0, colour_of(comparison[n].system.removeprefix("encoder+"))) for n in others]
-    title = f"Against {plain(first.system)}, at {100 * first.eer:.2f} %"
+    title = f"Against {first.system}, at {100 * first.eer:.2f} %"
     return interval_figure(spans, title, first.marks, "Change in EER (points)")
 
 
@@ -117,7 +132,7 @@ def steps_figure(steps: Any) -> go.Figure:
 
     Examples
     --------
-    >>> steps_figure(build_up(study))
+    >>> figure = steps_figure(study.compare("cosine", "lda:4+cosine", "lda:4+cosine+zt"))
     """
     spans = [_span(steps, number, number - 1, METHOD_COLOURS["best"]) for number in range(1, len(steps))]
     title = f"From {100 * steps[0].eer:.2f} %, a stage at a time"

@@ -1,17 +1,26 @@
 """Values with their intervals, one above another."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.figures.frame import panel
-from spkbench.figures.style import INK, key_entry, plain, translucent
+from spkbench.analysis.table import with_interval
+from spkbench.figures.frame import (
+    dots,
+    key,
+    named_rows,
+    panel,
+    upright,
+)
+from spkbench.figures.style import (
+    INK,
+    plain,
+    translucent,
+)
 
 _REGION = "#009E73"
-_LINE_OF_A_LABEL = re.compile(r".{1,46}(?:[ +]|$)|.{46}")  # it ends after a word or a stage, if it can
 
 
 @dataclass(frozen=True)
@@ -34,21 +43,9 @@ def interval_figure(
     room = 0.08 * (np.ptp(ends) or 1)
     limits = [ends.min() - room, ends.max() + room]
     traces = [
-        {
-            "type": "scatter",
-            "name": plain(span.label),
-            "x": [span.value],
-            "y": [row],
-            "mode": "markers",
-            "marker": {
-                "size": 10,
-                "color": "white" if span.hollow else span.colour,
-                "line": {"color": span.colour, "width": 2},
-            },
-            "error_x": {"array": [span.high - span.value], "arrayminus": [span.value - span.low], "color": span.colour},
-            "hovertemplate": f"{span.value:.2f} ({span.low:.2f} to {span.high:.2f})",
-            "showlegend": False,
-        }
+        dots([span.value], [row], plain(span.label), "white" if span.hollow else span.colour, 10, rim=span.colour)
+        | {"error_x": {"array": [span.high - span.value], "arrayminus": [span.value - span.low], "color": span.colour}}
+        | {"hovertemplate": with_interval([span.value, span.low, span.high]), "showlegend": False}
         for row, span in enumerate(spans)
     ]
     shade = translucent(_REGION, 0.18)
@@ -59,16 +56,11 @@ def interval_figure(
         if span.region
     ]
     if keyed := bool(shapes):
-        traces.append(key_entry("The claim", marker={"symbol": "square", "color": shade, "size": 16}))
+        traces.append(key("The claim", shade, 16, "square"))
     if reference is not None:
-        line = {"color": INK, "width": 1, "dash": "dot"}
-        shapes.append(
-            {"type": "line", "x0": reference, "x1": reference, "yref": "paper", "y0": 0, "y1": 1, "line": line}
-        )
-    lines = [_LINE_OF_A_LABEL.findall(span.label) for span in spans]
-    left = 30 + round(6.6 * max((len(line) for own in lines for line in own), default=0))
-    labels = {"tickvals": list(range(len(spans))), "ticktext": ["<br>".join(map(plain, own)) for own in lines]}
-    y = {"title": "", "range": [len(spans) - 0.4, -0.6], "showgrid": False} | labels
-    size = left + 520, 120 + (12 + 18 * max(map(len, lines), default=1)) * len(spans) + 30 * keyed
+        shapes.append(upright(reference))
+    y, left, row_height = named_rows([plain(span.label) for span in spans], 47, 13)
+    y |= {"title": "", "range": [len(spans) - 0.4, -0.6]}
+    size = left + 550, 120 + row_height * len(spans) + 30 * keyed
     x = {"title": axis, "range": limits}
     return go.Figure(panel(traces, plain(title), marks, x, y, size, shapes=shapes, showlegend=keyed))

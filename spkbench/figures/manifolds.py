@@ -7,8 +7,20 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from spkbench.figures.panels import METHOD_NAMES, Spec, dots, edge_lines, line, panel, upright, xy
-from spkbench.figures.style import INK, METHOD_COLOURS
+from spkbench.figures.frame import (
+    Spec,
+    dots,
+    line,
+    panel,
+    upright,
+    xy,
+)
+from spkbench.figures.panels import edge_lines
+from spkbench.figures.style import (
+    INK,
+    METHOD_COLOURS,
+    METHOD_NAMES,
+)
 
 _SMALL = 305, 320
 _MADE_UP = ["made-up data"]
@@ -55,7 +67,9 @@ def modes_figure(points: np.ndarray, modes: np.ndarray, eigenvalues: np.ndarray)
 
     Examples
     --------
-    >>> modes_figure(toy.spiral.points, *toy.spiral.modes())
+    >>> from spkbench.analysis.toys import Spiral
+    >>> spiral = Spiral.of()
+    >>> figure = modes_figure(spiral.points, *spiral.modes())
     """
     titles = [f"f<sub>{n}</sub>, λ = {value:.4f}" for n, value in enumerate(eigenvalues, 1)]
     figure = make_subplots(1, len(titles), subplot_titles=titles, horizontal_spacing=0.02, shared_yaxes=True)

@@ -1,51 +1,23 @@
-"""Parts of the small figures that follow a slider.
-
-Those are plain dicts, since plotly takes longer to validate a figure than we take to compute one.
-"""
+"""What the explorers of the reducers share: segments as points, their graph, and a small DET figure."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
-from spkbench.figures.det import det_figure
-from spkbench.figures.frame import Curve, Spec, heading, panel  # noqa: F401  (one import serves the figures)
-from spkbench.figures.style import INK, plain, translucent
-
-METHOD_NAMES = {"pca": "PCA", "lda": "LDA", "gib": "GIB", "isomap": "Isomap", "laplacian": "Laplacian"}
-# Okabe and Ito's colours, less the yellow that white hides. Shapes repeat the distinction for print.
-GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-GROUP_SYMBOLS = ("circle", "square", "diamond")
-FAINT = "#B8B8B8"
-DIVERGING = [[0, "#2166AC"], [0.5, "#FFFFFF"], [1, "#B2182B"]]
-
-
-def xy(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return points[:, 0], points[:, 1]
-
-
-def line(x: Any, y: Any, name: str, colour: str, dash: str = "solid", width: float = 2, **trace: Any) -> Spec:
-    look = {"color": colour, "dash": dash, "width": width}
-    return {"type": "scatter", "mode": "lines", "x": x, "y": y, "name": name, "line": look} | trace
-
-
-def dots(x: Any, y: Any, name: str, colour: Any, size: float = 7, symbol: Any = "circle", **trace: Any) -> Spec:
-    look = {"color": colour, "size": size, "symbol": symbol}
-    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": look} | trace
-
-
-def upright(x: float, label: str, most: float) -> Spec:
-    """A shape that marks the present setting on an axis that ends at `most`, labelled on the side with more room."""
-    side = "right" if x > most / 2 else "left"
-    text = {"text": f" {label} ", "textposition": "end", "textangle": 0, "xanchor": side, "yanchor": "top"}
-    ends = {"x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"}
-    return ends | {
-        "type": "line",
-        "line": {"color": INK, "width": 1, "dash": "dot"},
-        "label": text | {"font": {"size": 11}},
-    }
+from spkbench.figures.det import det_parts
+from spkbench.figures.frame import (
+    Curve,
+    Spec,
+    panel,
+)
+from spkbench.figures.style import (
+    FAINT,
+    GROUP_COLOURS,
+    GROUP_SYMBOLS,
+    plain,
+)
 
 
 def edge_lines(coordinates: np.ndarray, edges: np.ndarray, opacity: float = 0.16) -> Spec:
@@ -136,31 +108,8 @@ def _session_name(speaker: str, session: str) -> str:
     return session if session.startswith(speaker) else f"{speaker}: {session or 'session unknown'}"
 
 
-def det_panel(results: Sequence[Curve]) -> go.Figure:
-    """The DET figure with its legend beneath it, to stand beside another panel."""
-    figure = det_figure(results)
-    for trace, result in zip(figure.data, results, strict=False):
-        trace.name = f"{plain(result.system)}: {100 * result.eer:.2f} %"
+def det_panel(results: Sequence[Curve]) -> Spec:
+    """The DET figure with its legend beneath it, to stand beside another panel. Its title explains the symbols."""
+    traces, x, y = det_parts(results, [f"{plain(result.system)}: {100 * result.eer:.2f} %" for result in results])
     marks = list(dict.fromkeys(mark for result in results for mark in result.marks if mark != "transductive"))
-    for trace in figure.data[len(results) :]:
-        trace.showlegend = False  # the title explains the symbols, in less room
-    frame = heading("DET curves, with ● EER and ◆ minDCF", marks)
-    return figure.update_layout(frame | {"width": 465, "height": 440})
-
-
-def axis(title: str, **look: Any) -> Spec:
-    """A second or third axis, as plotly takes it."""
-    return {"title": {"text": title}, **look}
-
-
-def on_axes(number: int, trace: Spec) -> Spec:
-    """On `xaxis2` and `yaxis2`, for a `number` of 2."""
-    return trace | {"xaxis": f"x{number}", "yaxis": f"y{number}"}
-
-
-def histogram(values: np.ndarray, edges: np.ndarray, name: str, colour: str) -> Spec:
-    """A density, counted here so that the figure stays light however many values there are."""
-    density = np.histogram(values, edges)[0] / len(values) / np.diff(edges).clip(1e-12)
-    trace = line(edges, np.append(density, density[-1]), plain(name), colour)
-    trace["line"]["shape"] = "hv"
-    return trace | {"fill": "tozeroy", "fillcolor": translucent(colour, 0.15)}
+    return panel(traces, "DET curves, with ● EER and ◆ minDCF", marks, x, y, (465, 440), showlegend=True)

@@ -3,9 +3,11 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from spkbench.figures.frame import Curve
-from spkbench.figures.panels import GROUP_COLOURS, histogram, panel
-from spkbench.figures.style import plain
+from spkbench.figures.frame import Curve, histogram, panel
+from spkbench.figures.style import (
+    GROUP_COLOURS,
+    plain,
+)
 
 
 def scores_figure(result: Curve) -> go.Figure:
@@ -21,7 +23,7 @@ def scores_figure(result: Curve) -> go.Figure:
 
     Examples
     --------
-    >>> scores_figure(study.score("distance"))
+    >>> figure = scores_figure(study.score("distance"))
     """
     scores, target = result.scores, result.trials.target
     edges = np.linspace(np.quantile(scores, 0.0005), scores.max(), 61)

@@ -5,8 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from spkbench.figures.panels import DIVERGING, FAINT, GROUP_COLOURS, Spec, axis, dots, histogram, line, on_axes, panel
-from spkbench.figures.style import INK
+from spkbench.figures.frame import (
+    Spec,
+    axis,
+    dots,
+    histogram,
+    line,
+    on_axes,
+    panel,
+    upright,
+)
+from spkbench.figures.style import (
+    DIVERGING,
+    FAINT,
+    GROUP_COLOURS,
+    INK,
+    plain,
+)
 from spkbench.frontend import FRAMES_PER_SECOND, standardise
 
 _BLUE, _RED = GROUP_COLOURS[:2]
@@ -68,11 +83,9 @@ def cepstra_figure(cepstra: np.ndarray, names: Sequence[str], frame: int, marks:
         "colorscale": DIVERGING,
         "colorbar": {"title": {"text": "Standard deviations", "side": "right"}, "thickness": 12},
     }
-    now = frame / FRAMES_PER_SECOND
-    mark = {"type": "line", "x0": now, "x1": now, "yref": "paper", "y0": 0, "y1": 1, "line": {"color": INK}}
     features = {"title": "Feature", "autorange": "reversed", "dtick": max(len(names) // 13, 1)}
     title = "Every frame's cepstra and their slopes"
-    return panel([picture], title, marks, "Time (s)", features, (465, 420), shapes=[mark])
+    return panel([picture], title, marks, "Time (s)", features, (465, 420), shapes=[upright(frame / FRAMES_PER_SECOND)])
 
 
 def warping_figure(recordings: Mapping[str, tuple[np.ndarray, np.ndarray]], feature: str, marks: Sequence[str]) -> Spec:
@@ -81,7 +94,7 @@ def warping_figure(recordings: Mapping[str, tuple[np.ndarray, np.ndarray]], feat
     for side in (0, 1):
         low, high = np.quantile(np.concatenate([values[side] for values in recordings.values()]), [0.001, 0.999])
         for (name, values), colour in zip(recordings.items(), GROUP_COLOURS, strict=False):
-            trace = histogram(values[side], np.linspace(low, high, 26), name, colour)
+            trace = histogram(values[side], np.linspace(low, high, 26), plain(name), colour)
             trace |= {"legendgroup": colour, "showlegend": not side}
             traces.append(on_axes(2, trace) if side else trace)
     return panel(

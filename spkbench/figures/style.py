@@ -7,8 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import plotly.graph_objects as go
-
 # The papers' methods take Okabe and Ito's palette and most others Paul Tol's, both made for colour-blind readers.
 METHOD_COLOURS = {
     "baseline": "#000000",
@@ -31,9 +29,15 @@ OTHER_COLOURS = ("#4477AA", "#EE6677", "#228833", "#CCBB44", "#AA3377", "#66CCEE
 # Dash and gap lengths, in the one notation that plotly and SVG share.
 DASHES = ("solid", "9px,4px", "2px,3px", "9px,3px,2px,3px", "16px,5px", "14px,3px,2px,3px,2px,3px", "5px,7px")
 FONT = "Helvetica, Arial, sans-serif"
-INK, GRID = "#222222", "#E4E4E4"
+INK, GRID, FAINT = "#222222", "#E4E4E4", "#B8B8B8"
+METHOD_NAMES = {"pca": "PCA", "lda": "LDA", "gib": "GIB", "isomap": "Isomap", "laplacian": "Laplacian"}
+# Okabe and Ito's colours, less the yellow that white hides. Shapes repeat the distinction for print.
+GROUP_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GROUP_SYMBOLS = ("circle", "square", "diamond")
+DIVERGING = [[0, "#2166AC"], [0.5, "#FFFFFF"], [1, "#B2182B"]]
+_LETTER = r"(?>(?:<\w[^>]*>)*(?:&#?\w+;|.)(?:</\w+>)*)"  # of a plotly label, with any markup around it
 
-# Stages that score or normalise, and so leave the method what it was.
+# Stages that score or normalise. A system's method is its first stage that does more.
 _PLAIN_STAGES = {"ubm", "augment", "map", "lnorm", "svm", "distance", "cosine", "z", "t", "zt", "s", "as", "calibrate"}
 
 # plotly's "Share chart" button would upload a figure, speakers' names and all. A layout's own setting goes with the
@@ -69,12 +73,6 @@ TEMPLATE: dict[str, Any] = {
 }
 
 
-def method_of(system: str) -> str:
-    """The stage that gives a system its colour: the first that does more than score, or else "baseline"."""
-    stages = (re.split(r"[:,]", stage)[0].strip().lower() for stage in system.split("+"))
-    return next((stage for stage in stages if stage not in _PLAIN_STAGES), "baseline")
-
-
 def colour_of(system: str) -> str:
     """Give a system's colour, which is the same for its method in every figure, users' own methods included.
 
@@ -88,7 +86,8 @@ def colour_of(system: str) -> str:
     str
         Such as "#CC79A7".
     """
-    method = method_of(system)
+    stages = (re.split(r"[:,]", stage)[0].strip().lower() for stage in system.split("+"))
+    method = next((stage for stage in stages if stage not in _PLAIN_STAGES), "baseline")
     return METHOD_COLOURS.get(method) or OTHER_COLOURS[zlib.crc32(method.encode(errors="replace")) % len(OTHER_COLOURS)]
 
 
@@ -113,32 +112,13 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def titled(title: str, marks: Sequence[Sequence[str]]) -> str:
-    """The title with the marks that every curve bears, so that they outlive a cropped legend."""
-    shared = [mark for mark in marks[0] if all(mark in each for each in marks)]
-    return f"{title} ({', '.join(shared)})" if shared else title
+def wrapped(label: str, letters: int) -> list[str]:
+    """A plotly label in lines, which end after a word or a stage if they can. Earlier such breaks are undone."""
+    line = "|".join(rf"{_LETTER}{{1,{letters}}}{end}" for end in ("(?:(?<=[ +])(?!%)|$)", "(?<=[,_-])", ""))
+    parts = re.sub("(?<=[ +,_-])<br>", "", label).split("<br>")
+    return [each for part in parts for each in re.findall(line, part) or [""]]
 
 
-def key_entry(name: str, **look: Any) -> dict[str, Any]:
-    """A trace that only explains a symbol in the legend."""
-    mode = "markers" if "marker" in look else "lines"
-    return {"type": "scatter", "x": [None], "y": [None], "mode": mode, "name": name, **look}
-
-
-def curve_figure(traces: list[dict[str, Any]], title: str, xaxis: dict[str, Any], yaxis: dict[str, Any]) -> go.Figure:
-    """A square plot, with room on its right for the legend."""
-    names = [html.unescape(trace["name"]) for trace in traces if trace.get("showlegend", True)]
-    side, legend = 440, 80 + round(6.4 * max(map(len, names)))
-    layout = {
-        "template": TEMPLATE,
-        "modebar": MODEBAR,
-        "title": {"text": title, "x": 0, "xref": "paper"},
-        "xaxis": xaxis,
-        "yaxis": yaxis,
-        "width": 70 + side + legend,
-        "height": 45 + max(side, 20 * len(names)) + 55,
-        "margin": {"l": 70, "r": legend, "t": 45, "b": 55},
-        "showlegend": True,
-        "legend": {"tracegroupgap": 0, "itemwidth": 40},
-    }
-    return go.Figure(traces, layout)
+def text_width(labels: Sequence[str], font: float) -> float:
+    """Of the longest of some plotly labels, roughly, in pixels."""
+    return 0.54 * font * max((len(re.findall(_LETTER, label)) for label in labels), default=0)

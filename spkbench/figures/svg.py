@@ -35,7 +35,8 @@ def to_svg(figure: go.Figure) -> str:
 
     Examples
     --------
-    >>> Path("det.svg").write_text(to_svg(comparison.det()), "utf-8")
+    >>> to_svg(study.score("cosine").det())[:4]
+    '<svg'
     """
     layout = figure.layout
     left, right = layout.margin.l, layout.width - layout.margin.r
@@ -100,8 +101,8 @@ def _text(x: Any, y: Any, label: str, anchor: str = "middle", size: int = 13) ->
 
 
 def _drawn(trace: Any, x: np.ndarray, y: np.ndarray) -> str:
-    if not np.isfinite(x + y).all():
-        return ""
+    if not (known := np.isfinite(x + y)).all():  # a gap, as between the two edges of a band
+        return "".join(_drawn(trace, x[part], y[part]) for part in np.ma.clump_masked(np.ma.array(x, mask=known)))
     if trace.mode == "markers":
         marker = trace.marker
         symbols, colours = np.broadcast_to(marker.symbol, len(x)), np.broadcast_to(marker.color, len(x))

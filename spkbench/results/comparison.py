@@ -113,7 +113,7 @@ class Comparison(summary.ComparisonData):
         Parameters
         ----------
         band : bool
-            Shade the 95 % interval of each miss rate.
+            Show the 95 % interval of each miss rate: shaded for one system, and by its edges for several.
 
         Returns
         -------

@@ -78,7 +78,8 @@ class ByCondition:
         number, grids = self._position(system), [_grid(table) for table in self._tables]
         rates = pd.concat(grids).drop(index=[MIXED, UNKNOWN], errors="ignore").stack().dropna()  # those are often few
         limits = (rates.min(), rates.max()) if len(rates) else (0, 50)
-        return heat_map_figure(grids[number], self.name, self.results[number].label, limits, self._is_paired)
+        result = self.results[number]
+        return heat_map_figure(grids[number], self.name, result.system, result.marks, limits, self._is_paired)
 
     def tables(self, with_grids: bool = True) -> Iterator[CaptionedTable]:
         """Matched against mismatched, by the test's label, and then each system's grid of enrolments and tests."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from spkbench.corpus import Corpus
 from spkbench.corpus.entries import counted
-from spkbench.figures.style import curve_figure
+from spkbench.figures.frame import curve_figure
 from spkbench.figures.svg import to_svg
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, size_classes
 from spkbench.results import summary
@@ -125,8 +125,8 @@ class CaseReport:
             x, line = self.verdict.llr / math.log(10), {"color": "#D55E00", "width": 4}
             traces.append({"mode": "lines", "x": [x, x], "y": [0, 100], "name": "This case", "line": line})
             low, high = min(low, x - 0.15), max(high, x + 0.15)
-        xaxis = {"title": figure.layout.xaxis.title, "range": [low, high]}
-        yaxis = {"title": {"text": "Different speakers above, same speaker below (%)"}, "range": [0, 100]}
+        xaxis = {"title": figure.layout.xaxis.title.text, "range": [low, high]}
+        yaxis = {"title": "Different speakers above, same speaker below (%)", "range": [0, 100]}
         return curve_figure(traces, figure.layout.title.text, xaxis, yaxis)
 
 

@@ -30,7 +30,9 @@ def test_paper_figures_fit_a_column_and_differ_in_grey(study):
     figures = study.compare("cosine", "pca:{4,8}+cosine", "lda:4+cosine", by="mood").paper_figures()
     assert {"paper-det.pdf", "paper-sweep-G.pdf", "paper-heat-map-mood-3.pdf"} <= figures.keys()
     assert {figure.layout.width for figure in figures.values()} == {302}  # 80 mm
-    dashes = [trace.line.dash for trace in figures["paper-det.pdf"].data if trace.mode == "lines" and trace.legendgroup]
+    dashes = [
+        trace.line.dash for trace in figures["paper-det.pdf"].data if trace.legendgroup and trace.showlegend is None
+    ]
     assert len(set(dashes)) == len(dashes) == 3
 
 

@@ -10,7 +10,7 @@ import soundfile
 from spkbench.errors import InputError
 from spkbench.explore import Clip, Explorer, Panel, memo, slider
 from spkbench.explore.explorer import CountSlider
-from spkbench.figures import save_figure
+from spkbench.figures import for_paper, save_figure
 from spkbench.runtime.parallel import tracked
 
 SECONDS = 60  # only so that a fault cannot hang the tests
@@ -103,6 +103,9 @@ def test_whatever_shows_one_figure_can_be_saved(tmp_path):
     explorer, panel = explorer_of(lambda: figure)
     for thing in (figure, panel, explorer, (each for each in (figure, "a table"))):
         assert "my curve" in save_figure(thing, tmp_path / "a.html").read_text("utf-8")
+    for thing in (figure, panel, explorer, (each for each in (figure, "a table"))):
+        printed = for_paper(thing)
+        assert (printed.data[0].name, printed.layout.width) == ("my curve", 302)
     for thing, message in (([figure, figure], "holds 2 figures"), ("a table", "holds no figure")):
         with pytest.raises(InputError, match=message):
             save_figure(thing, tmp_path / "b.html")

@@ -61,6 +61,12 @@ def test_no_errors_seen_is_not_passed_off_as_certainty(make_result):
     assert "Note" not in str(Comparison([make_result()]))
 
 
+def test_a_missing_interval_is_said_in_words(make_result):
+    comparison = Comparison([make_result(speakers="ab"), make_result("cosine", 1.0, "ab")])
+    for text in (str(comparison), comparison._repr_html_(), comparison.latex()):
+        assert text.count("too few speakers") == 3 and "nan" not in text
+
+
 def test_only_calibrated_systems_show_cllr(make_result):
     assert "cllr" not in Comparison([make_result()]).table()
     table = Comparison([make_result(), make_result("best", calibrated=True)]).table()
