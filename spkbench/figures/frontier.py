@@ -41,7 +41,8 @@ def frontier_figure(frontier: Any) -> go.Figure:
     Examples
     --------
     >>> from spkbench.analysis.frontier import Frontier
-    >>> figure = frontier_figure(Frontier({"pca": [study.score("pca:2+cosine"), study.score("pca:4+cosine")]}))
+    >>> lines = {"pca": [study.score("pca:2+cosine"), study.score("pca:4+cosine")]}
+    >>> figure = frontier_figure(Frontier(study, "evaluation", lines))
     """
     leaders = frontier.leaders
     results = [result for own in frontier.lines.values() for result in own if result.dimension]
