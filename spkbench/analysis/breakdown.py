@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -74,9 +73,10 @@ class Breakdown:
 
     def figure(self) -> go.Figure:
         """Draw each group's EER with its interval, as a plotly figure."""
-        whole, measured = self.audit.result, self._measured
-        look = colour_of(whole.system)
-        spans = [IntervalRow(name, *itemgetter(*EER)(measured[name][1]), colour=look) for name in self.results]
+        whole, spans = self.audit.result, []
+        for name in self.results:
+            eer, low, high = (self._measured[name][1][column] for column in EER)
+            spans.append(IntervalRow(name, eer, low, high, colour_of(whole.system)))
         title = f"EER of {whole.system} by group"
         return interval_figure(spans, title, whole.marks, "EER (%), with 95 % interval", spans[0].value)
 
@@ -92,10 +92,8 @@ class Breakdown:
             rows.append(row | {"Speakers": f"{len(results[name].units):,}" if name in results else ""})
         notes = ["Misses and false alarms are counted at one threshold, that of all the trials."]
         if not any(name.startswith("Shorter") for name in self.masks):
-            cause = (
-                "the trials are all alike" if self.audit.corpus.segments["seconds"].notna().any() else "it is unknown"
-            )
-            notes.append(f"There are no groups by duration: {cause}.")
+            known = self.audit.corpus.segments["seconds"].notna().any()
+            notes.append(f"There are no groups by duration: {'the trials are alike' if known else 'it is unknown'}.")
         notes += group_notes(figures)
         if few := [name for name, result in results.items() if len(result.units) < FEW_SPEAKERS]:
             notes.append(f"With fewer than {FEW_SPEAKERS} speakers, even the interval is rough: {'; '.join(few)}.")

@@ -104,7 +104,7 @@ def guide(x: Any, y: Any, name: str = "") -> Spec:
 def band(x: Any, low: Any, high: Any, name: str, color: str, shaded: bool = True, **trace: Any) -> Spec:
     """An interval around a curve. Several are drawn by their edges, since their shades would hide the curves."""
     if shaded:
-        shade = {"mode": "none", "fill": "toself", "fillcolor": translucent(color, 0.15), "hoverinfo": "skip"}
+        shade: Spec = {"mode": "none", "fill": "toself", "fillcolor": translucent(color, 0.15), "hoverinfo": "skip"}
         return line(np.r_[x, x[::-1]], np.r_[low, high[::-1]], name, color, **shade, **trace)
     gap = np.float32("nan")
     return line(np.r_[x, gap, x], np.r_[low, gap, high], name, color, width=0.75, hoverinfo="skip", **trace)

@@ -51,7 +51,9 @@ def em_figure(history: Any, step: int, frames: np.ndarray, names: Sequence[str],
     for c, outline in enumerate(gmm.means[:, None] + np.sqrt(gmm.variances)[:, None] * _CIRCLE):
         for points, width in ((outline, 2), (paths[:, c], 1)):
             traces.append(line(points[:, 0], points[:, 1], f"Component {c}", colours[c], width=width, showlegend=False))
-    traces.append(dots(*gmm.means.T, "Means, sized by weight", colours, 4 + 20 * np.sqrt(gmm.weights)))
+    traces.append(
+        dots(gmm.means[:, 0], gmm.means[:, 1], "Means, sized by weight", colours, 4 + 20 * np.sqrt(gmm.weights))
+    )
     return _plane(traces, f"The mixture at iteration {step}", marks, names, frames)
 
 

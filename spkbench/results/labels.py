@@ -63,7 +63,8 @@ def thirds(values: np.ndarray, unit: str = "") -> dict[str, np.ndarray]:
     levels, places = np.unique(values), np.quantile(values, [1 / 3, 2 / 3], method="lower")
     cuts = np.unique(np.searchsorted(levels, places, side="right").clip(max=len(levels) - 1))
     spans = [levels[first:last] for first, last in pairwise([0, *cuts, len(levels)]) if first < last]
-    return {f"{span[0]:g}{f' to {span[-1]:g}' * (len(span) > 1)} {unit}".strip(): span for span in spans}
+    names = [f"{span[0]:g} to {span[-1]:g}" if len(span) > 1 else f"{span[0]:g}" for span in spans]
+    return {f"{name} {unit}".strip(): span for name, span in zip(names, spans, strict=True)}
 
 
 def _in_ranges(sides: list[TextColumn], unit: str) -> Labels:

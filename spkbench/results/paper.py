@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 
 from spkbench.analysis.table import CaptionedTable, printable
@@ -48,10 +49,12 @@ def bibtex(keys: list[str]) -> str:
 
 def _float(table: CaptionedTable) -> str:
     sides, frame = [side[0] for side in table.sides], table.frame
-    looks = dict(zip(frame, zip(table.widths, sides, strict=True), strict=True))
-    styler = frame[(frame.iloc[:, 1:] != "").any(axis=1)].style.hide()
-    styler.format({name: lambda text, look=look: _cell(text, *look, "t") for name, look in looks.items()})
-    styler.format_index(lambda name: _cell(name, *looks[name], "b"), axis=1)
+    cell = {
+        name: partial(_cell, width=width, side=side)
+        for name, width, side in zip(frame, table.widths, sides, strict=True)
+    }
+    styler = frame[(frame.iloc[:, 1:] != "").any(axis=1)].style.hide().format(cell)
+    styler.format_index(lambda name: cell[name](name, end="b"), axis=1)
     return styler.to_latex(
         environment="table" if sum(width + 2 for width in table.widths) <= _COLUMN_LETTERS else "table*",
         position="tp",
@@ -61,7 +64,7 @@ def _float(table: CaptionedTable) -> str:
     ).replace(r"\begin{tabular}", _SMALL_TYPE + r"\begin{tabular}", 1)
 
 
-def _cell(text: str, width: int, side: str, end: str) -> str:
+def _cell(text: str, width: int, side: str, end: str = "t") -> str:
     """Text beyond `width` letters goes on in further lines, which break at a space or between stages."""
     lines = [""]
     for word in re.findall(r"[^ +|,]*[ +|,]|[^ +|,]+", text):

@@ -8,6 +8,7 @@ from spkbench import InputError, Study
 from spkbench.claims import CLAIMS, ClaimVerdict, Replication, exhibits, published
 from spkbench.claims.designs import DESIGNS, Scale
 from spkbench.corpus.simulated import simulate
+from spkbench.figures import for_paper
 from spkbench.reduce import GIB
 
 
@@ -67,6 +68,11 @@ def test_controls_are_as_long_as_the_papers_method_and_only_the_papers_way_is_tr
     expected = outcome.results["Random projection"].eer - outcome.results["Baseline"].eer
     assert drawn["Random projection"] == pytest.approx(100 * expected)
     assert "simulated" in table.title
+
+
+def test_an_experiments_figure_keeps_its_marks_in_print(papers):
+    title = for_paper(exhibits.experiment(papers, "small")).layout.title.text
+    assert title.replace("<br>", "").endswith("(simulated, not the papers' sizes)")
 
 
 def test_the_evidence_is_what_a_plain_comparison_gives(papers):
