@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure
 
@@ -20,7 +19,7 @@ from spkbench.figures.sweep import sweep_figure
 from spkbench.results import paper, storage, summary
 from spkbench.results.conditions import ByCondition
 from spkbench.results.report import figures, table_html
-from spkbench.results.result import Difference, Result
+from spkbench.results.result import Difference, Result, position_of
 from spkbench.results.trial_files import write_kaldi
 
 
@@ -61,20 +60,7 @@ class Comparison(summary.ComparisonData):
 
     def __getitem__(self, which: int | str | Result) -> Result:
         """A result by position, by name, or by name and marks where one system appears under several marks."""
-        if isinstance(which, Result):
-            return which
-        if not isinstance(which, str):
-            return self.results[which]
-        found = [each for each in self if each.label == which] or [each for each in self if each.system == which]
-        if len({each.label for each in found}) != 1:
-            raise InputError(f"{which!r} does not name one result; the choices are {'; '.join(r.label for r in self)}.")
-        if not all(_alike(each, found[0]) for each in found[1:]):
-            positions = " and ".join(str(position) for position, each in enumerate(self) if each in found)
-            raise InputError(
-                f"{which!r} names different results, at positions {positions}. Take one by its position, or give each "
-                "system a name of its own."
-            )
-        return found[0]
+        return which if isinstance(which, Result) else self.results[position_of(which, self.results)]
 
     def __repr__(self) -> str:
         return summary.as_text(self)
@@ -241,8 +227,3 @@ class Comparison(summary.ComparisonData):
             The folder.
         """
         return write_kaldi(self[system], Path(folder).expanduser())
-
-
-def _alike(a: Result, b: Result) -> bool:
-    """Whether one system was simply given twice."""
-    return np.array_equal(a.scores, b.scores) and a.costs == b.costs and a.table().equals(b.table())

@@ -16,7 +16,7 @@ from spkbench.corpus.protocol.segmenting import MIXED
 from spkbench.errors import InputError
 from spkbench.figures.heat_map import heat_map_figure
 from spkbench.results.labels import UNKNOWN, in_order
-from spkbench.results.result import Difference, Result
+from spkbench.results.result import Difference, Result, position_of
 from spkbench.results.units import FEW_ERRORS
 
 ANY, MATCHED, MISMATCHED = "(any)", "(matched)", "(mismatched)"
@@ -108,10 +108,9 @@ class ByCondition:
         return len(self.results[0].conditions[self.name]) == 2
 
     def _position(self, system: int | str) -> int:
-        names = [result.system for result in self.results]
-        if system not in (*names, *range(-len(names), len(names))):
-            raise InputError(f"{system!r} does not name a result; the choices are {'; '.join(names)}.")
-        return names.index(system) if isinstance(system, str) else system
+        if not -len(self.results) <= (position := position_of(system, self.results)) < len(self.results):
+            raise InputError(f"There is no result at position {system}, as there are {len(self.results)}.")
+        return position
 
     def _masks(self, result: Result) -> Iterator[tuple[tuple[str, str], np.ndarray]]:
         *enrolments, tests = result.conditions[self.name]

@@ -1,6 +1,6 @@
 """One system's scores on one list of trials."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -311,6 +311,23 @@ class Result:
         plotly.graph_objects.Figure
         """
         return det_figure([self], band=band)
+
+
+def position_of(which: int | str, results: Sequence[Result]) -> int:
+    """That of the one result with this label, or else with this name. A system that was simply given twice is one."""
+    if not isinstance(which, str):
+        return which
+    places = [n for n, each in enumerate(results) if each.label == which]
+    places = places or [n for n, each in enumerate(results) if each.system == which]
+    if len({results[n].label for n in places}) != 1:
+        raise InputError(f"{which!r} does not name one result; the choices are {'; '.join(r.label for r in results)}.")
+    first, *others = (results[n] for n in places)
+    if not all(each.costs == first.costs and each.table().equals(first.table()) for each in others):
+        raise InputError(
+            f"{which!r} names different results, at positions {' and '.join(map(str, places))}. Take one by its "
+            "position, or give each system a name of its own."
+        )
+    return places[0]
 
 
 def some_trials(trials: Trials, kept: np.ndarray) -> Trials:

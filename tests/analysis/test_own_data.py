@@ -110,6 +110,20 @@ def test_groups_are_the_trials_that_their_names_say(recordings, suspects):
     assert "rough" in breakdown.table().notes[-1]
 
 
+def test_groups_under_a_degraded_test_side_are_those_of_the_clean_trials(recordings, suspects):
+    clean, noisy = Breakdown(suspects.audit), Breakdown(Audit(recordings.variant(test_condition="snr=15")))
+    assert list(noisy.masks) == list(clean.masks)
+    assert all(np.array_equal(noisy.masks[name], mask) for name, mask in clean.masks.items())
+    assert not np.array_equal(noisy.audit.result.scores, clean.audit.result.scores)
+    assert len(noisy.figure().data) == len(noisy.table().rows) == 6
+
+
+def test_a_group_of_two_speakers_has_no_interval(tmp_path):
+    breakdown = Breakdown(Audit(vectors(tmp_path, speakers=4, columns=("speaker", "role")), "cosine"))
+    assert "(too few speakers)" in repr(breakdown.table()) and "nan" not in repr(breakdown.table())
+    assert "nan" not in breakdown.figure().data[0].hovertemplate
+
+
 def test_the_check_counts_the_corpus_and_the_report_is_saved(recordings, tmp_path, monkeypatch):
     assert "37 segments, 12 speakers" in CorpusCheck(recordings.corpus)._repr_html_()
     bars = [trace for trace in corpus_figure(recordings.corpus).data if trace.name == "Evaluation"]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,12 @@ def test_every_pair_has_the_eer_of_its_own_trials(study, comparison):
     heat_map = comparison.by("mood").heat_map(1)
     assert heat_map.data[0].z[0][2] == pytest.approx(expected["calm", "glad"])
     assert heat_map.layout.yaxis.ticktext == ("calm", "cross", "glad")
+
+
+def test_a_name_that_two_systems_share_is_refused(comparison):
+    twins = Comparison([replace(result, system="twin") for result in comparison])
+    with pytest.raises(InputError, match="positions 0 and 1"):
+        twins.by("mood").mismatch("twin")
 
 
 def test_groups_without_trials_are_said(comparison):
