@@ -9,10 +9,10 @@ import soundfile
 from benchmarks.measure import Findings, Target, agreed, best_time, cost_of, in_new_process, relative
 from spkbench import Encoder, Study, load_corpus
 from spkbench.corpus import Corpus, Sound, read_samples
+from spkbench.corpus.audio.samples import Samples
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.fbank import RATE
 from spkbench.pipeline import Dataset
-from spkbench.pipeline.extraction import Samples
 from spkbench.runtime.cache import Cache, readable_size
 from spkbench.runtime.parallel import Threads, using
 

@@ -57,6 +57,9 @@ class Vectors:
                 means.values[row] = self.values[list(group)].mean(axis=0, dtype=np.float64)
         return means
 
+    def joined(self, others: Sequence["Vectors"]) -> "Vectors":
+        return Vectors(np.vstack([each.values for each in (self, *others)]), self.widths)
+
     def blocks(self) -> list[np.ndarray]:
         """Views (N, width), one for each block."""
         return np.split(self.values, np.cumsum(self.widths)[:-1], axis=1)
@@ -92,6 +95,10 @@ class Frames:
         """A row for each group of segments, with their frames joined."""
         readers = [self.readers[g[0]] if len(g) == 1 else partial(_joined, self[np.array(g)]) for g in groups]
         return Frames(readers, np.array([sum(self.lengths[row] for row in group) for group in groups]))
+
+    def joined(self, others: Sequence["Frames"]) -> "Frames":
+        parts = (self, *others)
+        return Frames([read for part in parts for read in part.readers], np.hstack([part.lengths for part in parts]))
 
     def mapped(self, transform: Callable[[Any], Sequence[np.ndarray]]) -> "Frames":
         """The same rows, each passed through `transform` as it is read."""
@@ -154,7 +161,8 @@ class Stage(BaseEstimator):
         "audio", "frames", "statistics" or "vectors". A stage is handed a batch of N rows of the kind that it takes,
         and the usual MFCCs, UBM and supervectors are implied wherever they are needed to get there.
 
-        - "audio" is a list of sounds, each with a `rate` and a method `samples()`. Such a stage is never fitted.
+        - "audio" is a list of sounds, each with a `name`, a `rate` and a method `samples()`. Sounds that are not
+          speech have been cut out. Such a stage is never fitted.
         - "frames" is a sequence of N arrays (T, D). Such a stage is fitted once, on the whole background and without
           speaker labels, because the development folds share it.
         - "statistics" has `counts` (N, C), `first` (N, C, D) and `ubm`. Those of a model's segments are added.
@@ -175,9 +183,28 @@ class Stage(BaseEstimator):
     takes: ClassVar[str] = "vectors"
     gives: ClassVar[str] = "vectors"
     is_costly: ClassVar[bool] = True  # worth keeping in the cache
+    needs_background: ClassVar[bool] = True
+    only_centres: ClassVar[bool] = False  # then `uncentred` gives its vectors without any background
     transductive = False
     pretrained = False  # it learned from speakers who are not known here
     notes_: tuple[str, ...] = ()  # what a reader of its results should know
+
+    @property
+    def is_built_in(self) -> bool:
+        """Then its code cannot have been edited since it was last run."""
+        return type(self).__module__.startswith("spkbench.")
+
+    @property
+    def models(self) -> tuple[Any, ...]:
+        """The pretrained models that it holds, each with a `name` and a `digest`."""
+        return ()
+
+    def prepared(self, frontend: Any) -> Self:
+        """The stage made ready for audio in the band of a `FrontEnd`."""
+        return self
+
+    def uncentred(self, data: Any) -> Vectors:
+        raise NotImplementedError
 
     def fit(self, background: Any, speakers: np.ndarray) -> Self:
         """Learn from the background. By default nothing is learned.
@@ -226,5 +253,4 @@ class Stage(BaseEstimator):
     def embed(self, data: Any, speakers: np.ndarray) -> Vectors:
         """Fit on the first `len(speakers)` rows of `data`, which are the background, and give vectors for all rows."""
         fitted = Vectors.of(self.fit_transform(data[: len(speakers)], speakers))
-        others = Vectors.of(self.transform(data[len(speakers) :]))
-        return replace(fitted, values=np.vstack([fitted.values, others.values]))
+        return fitted.joined([Vectors.of(self.transform(data[len(speakers) :]))])

@@ -52,8 +52,8 @@ class LabelCheck:
     def __init__(self, study: Study) -> None:
         if study.loaded.recordings:
             study = study.variant(_by_recording(study.corpus))
-        elif any(study.loaded.case_conditions):
-            study = study.variant(study.corpus.without_case_conditions())
+        elif any(study.loaded.degradations):
+            study = study.variant(study.corpus.undegraded())
         systems: list[list[str]] = [[]]
         if study.loaded.sounds and study.acoustics.encoder is None:
             systems.append([f"ubm:{min(study.acoustics.components, _MOST_COMPONENTS)},{UNNORMALISED}"])

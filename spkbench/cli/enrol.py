@@ -31,4 +31,6 @@ def command(
     trained, sounds = TrainedSystem.load(system), _options.own_turns(recordings, channel, turns, speaker_label)
     speaker = trained.enrol(*sounds, channel=channel)
     seconds = sum(each.seconds for each in speaker.recordings)
+    for note in (note for each in speaker.recordings for note in each.notes):
+        click.echo(note)
     click.echo(f"Enrolled from {seconds:.1f} s of speech. Saved: {speaker.save(out, overwrite=overwrite)}")

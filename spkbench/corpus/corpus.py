@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.audio.case import CONDITION_OPTIONS, CaseCondition, describe_conditions
+from spkbench.corpus.audio.degradation import SIDE_OPTIONS, Degradation, describe_degradations
 from spkbench.corpus.audio.recording import Piece, Recording
 from spkbench.corpus.audio.sound import Sound
 from spkbench.corpus.entries import EVALUATED, SEGMENT_COLUMNS, Entry, counted, examples
@@ -104,19 +104,12 @@ class Corpus:
         return [name for name in self.segments if name not in SEGMENT_COLUMNS]
 
     @cached_property
-    def case_conditions(self) -> tuple[CaseCondition | None, ...]:
+    def degradations(self) -> tuple[Degradation | None, ...]:
         """What the enrolment side and the test side of every trial are put through."""
-        return tuple(CaseCondition.parse(option, self.settings.get(option)) for option in CONDITION_OPTIONS)
+        return tuple(Degradation.parse(option, self.settings.get(option), self.seed) for option in SIDE_OPTIONS)
 
-    def without_case_conditions(self) -> "Corpus":
-        return replace(
-            self, settings={name: each for name, each in self.settings.items() if name not in CONDITION_OPTIONS}
-        )
-
-    def sound_on(self, side: int, row: int) -> Sound:
-        """The audio of a row where it enrols (side 0) or is tested (side 1)."""
-        condition, sound = self.case_conditions[side], self.sounds[row]
-        return condition.applied(sound, self.segments["segment"].iat[row], self.seed) if condition else sound
+    def undegraded(self) -> "Corpus":
+        return replace(self, settings={name: each for name, each in self.settings.items() if name not in SIDE_OPTIONS})
 
     def rows(self, *roles: str) -> np.ndarray:
         return np.flatnonzero(self.segments["role"].isin(roles))
@@ -168,7 +161,7 @@ class Corpus:
     @property
     def protocol_notes(self) -> tuple[str, ...]:
         """The notes, less those that sum up `left_out`."""
-        return (*describe_conditions(self.case_conditions), *self.remarks, *self._trial_notes())
+        return (*describe_degradations(self.degradations), *self.remarks, *self._trial_notes())
 
     def without(self, causes: Mapping[int, str]) -> "Corpus":
         """The corpus less the rows that proved unusable. Later rows move up."""

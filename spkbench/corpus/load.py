@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spkbench.corpus.audio.case import CONDITION_OPTIONS, CaseCondition
+from spkbench.corpus.audio.degradation import SIDE_OPTIONS, Degradation
 from spkbench.corpus.audio.probing import probe_files
 from spkbench.corpus.audio.recording import parse_channel
 from spkbench.corpus.builder import CorpusBuilder, CorpusReport
@@ -117,8 +117,8 @@ def inspect_corpus(source: str | Path, **options: Any) -> CorpusReport:
     settings |= {name: str(path) for name, path in turns.items() if path}
     settings |= {"segment_seconds": seconds and float(seconds), "seed": int(settings["seed"])}
     settings["channel"] = None if channel is None else str(channel)
-    for option in CONDITION_OPTIONS:
-        if condition := CaseCondition.parse(option, settings.pop(option)):
+    for option in SIDE_OPTIONS:
+        if condition := Degradation.parse(option, settings.pop(option)):
             settings[option] = str(condition)
     if source == "simulated":
         return _simulated(settings)
@@ -166,7 +166,7 @@ def absolute(path: str | Path | None) -> Path | None:
 def _simulated(settings: dict[str, Any]) -> CorpusReport:
     from spkbench.corpus.simulated import simulate
 
-    taken = ("source", "segment_seconds", "seed", *CONDITION_OPTIONS)
+    taken = ("source", "segment_seconds", "seed", *SIDE_OPTIONS)
     if given := [name for name, value in settings.items() if value and name not in taken]:
         option = given[0].replace("_", "-")
         raise InputError(f"The simulated voices take no --{option}. Name a corpus of recordings, or leave it out.")

@@ -1,6 +1,7 @@
-"""What casework does to a recording: noise, a codec, and a shorter length. Samples are float32 (n,), full scale ±1."""
+"""Ways to alter audio: speed, channel, noise, codec and length. Samples are float32 (n,), full scale ±1."""
 
 import io
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import scipy.fft
@@ -8,7 +9,9 @@ import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkbench.frontend.features import FRAMES_PER_SECOND, FrontEnd
+from spkbench.frontend.sounds import other_sounds
 from spkbench.frontend.voice import detect_speech
+from spkbench.runtime.resampling import resample
 
 _CODEC_LEVEL = 0.05  # of speech, 26 dB below full scale, which telephone codecs are made for
 _LIBSNDFILE = {"g711": "ALAW", "g711u": "ULAW", "gsm": "GSM610"}
@@ -18,7 +21,9 @@ _FFMPEG = {"amr": ("libopencore_amrnb", "amr"), "opus": ("libopus", "ogg")}  # t
 def _speech_starts(samples: np.ndarray, rate: int) -> tuple[np.ndarray, int]:
     """The first sample (S,) of each frame that the front end takes for speech, and the step between frames."""
     mel = FrontEnd(rate=rate).mel_cepstrum
-    return mel.step * np.flatnonzero(detect_speech(mel([samples])[1])), mel.step
+    levels, edges = mel([samples])[1], FRAMES_PER_SECOND * other_sounds([samples], rate).ravel()
+    frames = np.flatnonzero(edges.searchsorted(np.arange(len(levels)), "right") % 2 == 0)
+    return mel.step * frames[detect_speech(levels[frames])], mel.step
 
 
 def speech_level(samples: np.ndarray, rate: int) -> float:
@@ -80,3 +85,48 @@ def through_codec(samples: np.ndarray, rate: int, codec: str, kbps: float | None
         resampler = av.AudioResampler("flt", "mono", rate)
         frames = [each for decoded in coded.decode(audio=0) for each in resampler.resample(decoded)]
     return np.hstack([each.to_ndarray()[0] for each in [*frames, *resampler.resample(None)]])[: len(pcm)] / gain
+
+
+def change_speed(blocks: Iterable[np.ndarray], factor: float) -> Iterator[np.ndarray]:
+    """Played `factor` times as fast. Pitch and formants move with it, so the voice is another person's."""
+    return resample(blocks, factor, 1, quality="MQ")
+
+
+def change_channel(blocks: Iterable[np.ndarray], rate: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Through a random microphone and band limit, in half the cases a room, and with coloured noise."""
+    response, colour = _microphone(rate, random, 5.0), _microphone(rate, random, 8.0)
+    if random.random() < 0.5:
+        response = _convolve(response, _room(rate, random))
+    noise_share = 10 ** (-random.uniform(15, 40) / 20)
+    tail = np.zeros(len(response) - 1, np.float32)
+    for block in blocks:
+        if len(block):
+            heard = _convolve(block, response)
+            heard[: len(tail)] += tail
+            heard, tail = heard[: len(block)], heard[len(block) :]
+            noise = _convolve(random.standard_normal(len(block), np.float32), colour)[: len(block)]
+            yield heard + noise * np.float32(noise_share * heard.std())
+
+
+def _microphone(rate: int, random: np.random.Generator, spread_db: float) -> np.ndarray:
+    """The impulse response, of unit energy, of a smooth random frequency response within a random band."""
+    hertz = np.maximum(scipy.fft.rfftfreq(512, 1 / rate), 1)
+    decibels = np.interp(np.log(hertz), np.linspace(np.log(100), np.log(8000), 9), random.normal(0, spread_db, 9))
+    low, high = np.exp(random.uniform(np.log([30, 3400]), np.log([300, 16000])))
+    gains = 10 ** (decibels / 20) / np.sqrt((1 + (low / hertz) ** 4) * (1 + (hertz / high) ** 16))
+    response = np.roll(scipy.fft.irfft(gains), 256) * np.hanning(512)
+    return (response / np.linalg.norm(response)).astype(np.float32)
+
+
+def _room(rate: int, random: np.random.Generator) -> np.ndarray:
+    """The direct sound, then echoes that fall by 60 dB in 0.15 to 0.5 s."""
+    length = int(random.uniform(0.15, 0.5) * rate)
+    echoes = random.standard_normal(length) * np.logspace(0, -3, length)
+    echoes *= 10 ** (-random.uniform(0, 15) / 20) / np.linalg.norm(echoes)
+    return np.concatenate([[1], echoes]).astype(np.float32)
+
+
+def _convolve(signal: np.ndarray, response: np.ndarray) -> np.ndarray:
+    length = len(signal) + len(response) - 1
+    size = scipy.fft.next_fast_len(length, real=True)
+    return scipy.fft.irfft(scipy.fft.rfft(signal, size) * scipy.fft.rfft(response, size), size)[:length]

@@ -36,6 +36,8 @@ class FrontEnd:
     telephone: bool = False  # listen to 300-3400 Hz only
     normalisation: str = "warp"
     remove_offset: bool = True  # False in systems of format 1, which were trained with any DC offset left in
+    # "default" has tones, music and noise cut out before this step; "energy", in systems of formats 1 and 2, does not.
+    detector: str = "default"
 
     def __post_init__(self) -> None:
         check_integer("cepstra", self.cepstra, 2, MOST_CEPSTRA)

@@ -36,7 +36,7 @@ def sound_profile(frontend: FrontEnd, blocks: Iterable[np.ndarray]) -> np.ndarra
     # The Blackman window leaks little into an empty band.
     plan = Plan.of(mel.step, 0, np.blackman(mel.window), bands, frontend.remove_offset)
     energies = np.hstack([band_energies(np.ascontiguousarray(block, np.float32), plan) for block in blocks])
-    bass, treble, middle = 10 * np.log10(energies.mean(axis=1, dtype=np.float64) + 1e-12)
+    bass, treble, middle = 10 * np.log10(energies.sum(axis=1, dtype=np.float64) / max(energies.shape[1], 1) + 1e-12)
     audible = energies[2][energies[2] > _SILENCE]
     quiet, loud = 10 * np.log10(np.percentile(audible, [5, 98])) if len(audible) else (0, 0)
     return np.array([bass - middle, treble - middle, loud - quiet])

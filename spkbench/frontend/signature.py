@@ -39,8 +39,11 @@ _TAPER = np.insert(np.hanning(_WINDOW // 2), _WINDOW // 4, np.ones(_WINDOW // 2)
 _SIGNS = np.unpackbits(np.frombuffer(hashlib.shake_128(b"spkbench").digest(75), np.uint8)) * np.float32(2) - 1
 
 
-def signature(blocks: Iterable[np.ndarray], rate: int) -> np.ndarray:
-    """Consecutive blocks of samples to (9 A,) uint32 for A anchors, which is about 100 bytes a second."""
+def signature(blocks: Iterable[np.ndarray], rate: int, skipped: np.ndarray | None = None) -> np.ndarray:
+    """Consecutive blocks of samples to (9 A,) uint32 for A anchors, which is about 100 bytes a second.
+
+    The stretches `skipped` (K, 2), in seconds, get no anchors: two calls are not one because they share hold music.
+    """
     resampler = soxr.ResampleStream(rate, _RATE, 1, dtype="float32", quality="LQ")
     margin = np.zeros(_WINDOW // 2, np.float32)
     parts = [resampler.resample_chunk(np.ascontiguousarray(block, np.float32)) for block in blocks]
@@ -48,6 +51,8 @@ def signature(blocks: Iterable[np.ndarray], rate: int) -> np.ndarray:
     if not np.isfinite(samples).all():
         return np.empty(0, np.uint32)
     anchors = _anchors(samples, _BAND_PASS, _SMOOTHING)
+    if skipped is not None:
+        anchors = anchors[skipped.ravel().searchsorted(anchors * _STEP / _RATE, "right") % 2 == 0]
     rows = [np.empty((0, _WORDS), np.uint32)]
     for some in (anchors[first : first + 256] for first in range(0, len(anchors), 256)):
         detail, rich = _detail(scipy.fft.rfft(_windows(samples, some, _TAPER))[:, _BINS], _SIGNS)

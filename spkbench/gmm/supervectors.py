@@ -46,6 +46,12 @@ class SegmentStatistics:
                 total.first[row] += self.first[segment]
         return replace(total, frames=self.frames and self.frames.pooled(groups))
 
+    def joined(self, others: Sequence["SegmentStatistics"]) -> "SegmentStatistics":
+        parts = (self, *others)
+        frames = self.frames and self.frames.joined([each.frames for each in others if each.frames])
+        counts, first = np.concatenate([each.counts for each in parts]), np.concatenate([each.first for each in parts])
+        return SegmentStatistics(self.ubm, counts, first, frames)
+
     def mean_shifts(self, relevance: float = RELEVANCE) -> np.ndarray:
         """(N, C, D): how far MAP moves each mean, in the UBM's standard deviations."""
         return self.first / (self.counts[:, :, None] + np.float32(relevance))

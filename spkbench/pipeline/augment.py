@@ -1,32 +1,12 @@
 """The stage that adds altered copies of the background's audio."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
+from spkbench.corpus.audio.degradation import Degradation
 from spkbench.errors import InputError, check_integer
-from spkbench.frontend.distortion import change_channel, change_speed
-from spkbench.pipeline.extraction import Samples
 from spkbench.stage import Shape, Stage
 
 SPEEDS = (0.9, 1.1, 0.8, 1.2, 0.95, 1.05)
-
-
-@dataclass(frozen=True)
-class Augmentation:
-    """One way to alter a sound: to another speed, or over a random channel."""
-
-    voice: int  # 0 if the speaker stays the same; each speed makes a new one, and has a number from 1
-    channel_seed: tuple[int, ...] = ()
-
-    def __call__(self, original: Samples) -> Iterator[np.ndarray]:
-        blocks = original.blocks(original.rate)
-        if self.voice:
-            return change_speed(blocks, SPEEDS[self.voice - 1])
-        return change_channel(
-            blocks, original.rate, np.random.default_rng((*self.channel_seed, int(original.key[-32:], 16)))
-        )
 
 
 class Augment(Stage):
@@ -35,7 +15,7 @@ class Augment(Stage):
     The stages that take frames, such as the UBM, are fitted on the originals alone.
     """
 
-    takes = gives = "audio"
+    takes, gives = "audio", "copies"
 
     def __init__(self, *, channels: int = 0, speeds: int = 0) -> None:
         check_integer("channels", channels, 0, 6)
@@ -45,9 +25,10 @@ class Augment(Stage):
         self.channels = channels
         self.speeds = speeds
 
-    def augmentations(self, seed: int) -> tuple[Augmentation, ...]:
-        channels = (Augmentation(0, (seed, copy)) for copy in range(self.channels))
-        return *channels, *map(Augmentation, range(1, self.speeds + 1))
+    def copies(self, seed: int) -> dict[Degradation, int]:
+        """How each copy is made, and its voice: 0 keeps the speaker, and each speed makes a new one."""
+        channels = {Degradation(channel=True, seed=f"{seed} copy {copy}"): 0 for copy in range(self.channels)}
+        return channels | {Degradation(speed=speed): voice for voice, speed in enumerate(SPEEDS[: self.speeds], 1)}
 
     def plan(self, shape: Shape) -> Shape:
         added = shape.background * (self.channels + self.speeds)

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from spkbench.corpus.audio.degradation import Degradation
 from spkbench.errors import InputError, check_integer
 from spkbench.frontend import FrontEnd
-from spkbench.pipeline.augment import Augment, Augmentation
+from spkbench.pipeline.augment import Augment
 from spkbench.pipeline.encoder import Encoder
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.ubm import UBM
 from spkbench.reduce import Centre, Supervectors
-from spkbench.scoring import Backend, ScoreNorm, Scorer
+from spkbench.scoring import Backend
 from spkbench.stage import KINDS, MemoryNeed, Shape, Stage, Vectors
 
 _ORDER = (
@@ -61,24 +62,24 @@ class Chain:
     def of(cls, parts: Iterable[Any]) -> "Chain":
         """From the stages as a user lists them."""
         stages: list[Stage] = []
-        augment, scorer, norm, reached = None, None, None, 0
+        augment: Any = None
+        scorer, norm, reached = None, None, 0
         for part in parts:
-            if isinstance(part, ScoreNorm) and scorer and not norm:
+            if part.takes == "scores" and part.gives == "scores" and scorer and not norm:
                 norm = part
-            elif isinstance(part, Augment) and not (augment or scorer or _pooled(stages)):
+            elif part.gives == "copies" and not (augment or scorer or _pooled(stages)):
                 augment = part
-            elif isinstance(part, Augment) or not isinstance(part, Stage) or _rank(part, "takes") < reached:
-                given = f", and the stage before it gives {KINDS[reached]}"
-                why = f": it takes {part.takes}{given}" if hasattr(part, "takes") else ""
+            elif part.gives == "copies" or part.takes == "scores" or _rank(part, "takes") < reached:
+                why = f": it takes {part.takes}, and the stage before it gives {KINDS[reached]}"
                 raise InputError(f"{type(part).__name__} is out of place{why}. The order is {_ORDER}.")
             else:
                 reached = _rank(part, "gives")
-                scorer, stages = (part, stages) if isinstance(part, Scorer) else (None, [*stages, part])
+                scorer, stages = (part, stages) if part.gives == "scores" else (None, [*stages, part])
         return cls(tuple(stages), scorer and Backend(scorer, norm), augment)
 
     def completed(self, acoustics: Acoustics, rate: int) -> "Chain":
         """With the implied stages put in, for audio at `rate`, or for imported vectors if that is 0."""
-        ubm = next((stage for stage in self.stages if isinstance(stage, UBM)), None)
+        ubm = next((stage for stage in self.stages if stage.gives == "statistics"), None)
         own = {name: value for name, value in (ubm.get_params() if ubm else {}).items() if value is not None}
         acoustics = replace(acoustics, **own)
         implied = {"frames": UBM(acoustics.components, seed=acoustics.seed), "statistics": Supervectors()}
@@ -103,7 +104,7 @@ class Chain:
                 kind = stage.gives
         if {"cepstra", "normalisation"} & own.keys() and implied["audio"] not in stages:
             raise InputError("ubm's cepstra and normalisation are settings of MFCCs, and it has another front end.")
-        stages = [each.prepared(acoustics.frontend(rate)) if isinstance(each, Encoder) else each for each in stages]
+        stages = [each.prepared(acoustics.frontend(rate)) for each in stages] if rate else stages
         return replace(self, stages=tuple(stages), seed=acoustics.seed)
 
     def reseeded(self, step: int) -> "Chain":
@@ -123,8 +124,9 @@ class Chain:
         return self.taking("statistics", "vectors")
 
     @property
-    def augmentations(self) -> tuple[Augmentation, ...]:
-        return self.augment.augmentations(self.seed) if self.augment else ()
+    def copies(self) -> dict[Degradation, int]:
+        """Of the background: see `Augment.copies`."""
+        return self.augment.copies(self.seed) if self.augment else {}
 
     @property
     def pretrained(self) -> bool:
@@ -137,7 +139,7 @@ class Chain:
     @property
     def models(self) -> dict[str, str]:
         """The name of each pretrained model in a completed chain, by its digest."""
-        return {stage.model.digest: stage.model.name for stage in self.stages if isinstance(stage, Encoder)}
+        return {model.digest: model.name for stage in self.stages for model in stage.models}
 
     @property
     def gives_vectors(self) -> bool:
@@ -145,7 +147,7 @@ class Chain:
 
     def plan(self, shape: Shape, trials: int = 0) -> tuple[Shape, MemoryNeed]:
         """The shape at the end of a completed chain, and its largest step. Raises `InputError` if it cannot run."""
-        learns = any(type(stage) is not Centre and stage.takes != "audio" for stage in self.stages)
+        learns = any(stage.needs_background and stage.takes != "audio" for stage in self.stages)
         learns |= self.backend is not None and bool(self.backend.norm or self.backend.scorer.needs_background)
         if learns and not shape.background:
             raise InputError(
@@ -196,7 +198,7 @@ def _pooled(stages: Iterable[Stage]) -> bool:
 
 def _rank(stage: Stage, side: str) -> int:
     steps = {"audio": ("audio", "frames", "vectors"), "frames": ("frames", "vectors")}.get(stage.takes, ("vectors",))
-    if stage.takes not in KINDS[:-1] or not (stage.gives in steps or isinstance(stage, UBM | Scorer)):
+    if stage.takes not in KINDS[:-1] or not (stage.gives in steps or stage.is_built_in or stage.gives == "scores"):
         raise InputError(
             f"{type(stage).__name__} takes {stage.takes!r} and gives {stage.gives!r}. A stage takes audio, frames, "
             "statistics or vectors, and gives vectors; or else frames from frames, or audio or frames from audio."

@@ -3,41 +3,34 @@
 import copy
 import threading
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-import pandas as pd
 
-from spkbench.corpus import Corpus, Sound, Split
+from spkbench.corpus import Corpus, Split
+from spkbench.corpus.entries import counted, examples
 from spkbench.errors import InputError, InputWarning, check_choice
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
 from spkbench.frontend.signature import shared_audio
-from spkbench.pipeline.augment import Augmentation
 from spkbench.pipeline.calibration import with_joint_models
 from spkbench.pipeline.chain import Chain
-from spkbench.pipeline.encoder import Encoder
-from spkbench.pipeline.experiment import Experiment
-from spkbench.pipeline.extraction import Extraction, Extractor, extract
-from spkbench.pipeline.mfcc import MFCC
+from spkbench.pipeline.experiment import Experiment, Features
+from spkbench.pipeline.extraction import Extraction, extract
 from spkbench.pipeline.named import SystemSettings
+from spkbench.pipeline.recordings import Recordings
 from spkbench.pipeline.segments import Segments
-from spkbench.pipeline.ubm import UBM
-from spkbench.reduce import Centre
 from spkbench.runtime import limits
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.fingerprint import fingerprint
-from spkbench.stage import Frames, Shape, Stage, Vectors
+from spkbench.stage import Shape, Vectors
 
 TRIAL_SETS = ("evaluation", "development")
 _MOST_NAMED = 20  # in warnings; the results list all
 _SPEECH_SHARE = 0.5  # of a recording, as in one side of a call; read speech has more
 
-
-def speech_detector(chains: Iterable[Chain], default: FrontEnd) -> MFCC:
-    """MFCCs of one band all find the same speech, so those that a chain needs anyway serve best."""
-    return next((chain.stages[0] for chain in chains if isinstance(chain.stages[0], MFCC)), MFCC(default))
+Wanted = Iterable[tuple[Extraction, Iterable[int]]]
 
 
 class Dataset:
@@ -48,26 +41,39 @@ class Dataset:
     ) -> None:
         self.loaded, self.cache, self.frontend, self.folds, self.imported = loaded, cache, frontend, folds, imported
         self._lock = threading.RLock()  # widgets call from several threads
-        self._read = loaded  # the corpus whose rows the extractions have
-        self._usable: Corpus | None = None
-        self.digests: np.ndarray = np.empty(0, str)  # (N,) of the content of each row of `corpus`
+        self._corpus, self._is_screened = loaded, imported is not None  # vectors are screened as they are loaded
         self.choices: dict[str, SystemSettings] = {}  # what each named system stands for, once that is known
         self._splits: dict[str, list[Split]] = {}
-        self._extractions: dict[str, Extraction] = {}
-        self._segments: dict[str, tuple[Segments, np.ndarray]] = {}
-        self._experiments: dict[tuple[Segments, str], list[Experiment]] = {}
+        self._features: dict[str, Features] = {}
+        self._experiments: dict[tuple[Features, str], list[Experiment]] = {}
+        if frontend:
+            self.recordings = Recordings(loaded.segments["segment"].tolist(), loaded.sounds, frontend, cache)
 
     @property
     def corpus(self) -> Corpus:
         """The usable segments. Finding them reads the audio, and their rows never change afterwards."""
-        self.prepare([])
-        assert self._usable is not None
-        return self._usable
+        if not self._is_screened:
+            self.prepare([])
+        return self._corpus
+
+    @cached_property
+    def digests(self) -> np.ndarray:
+        """(N,) of the content of each row of `corpus`."""
+        _ = self.corpus
+        if self.imported is None:
+            return self.recordings.speech.column("digest")
+        return np.array([fingerprint(row) for row in self._vectors.values])
 
     @cached_property
     def _vectors(self) -> Vectors:
         assert self.imported is not None
         return self.imported[self.loaded.segments["row"].to_numpy()]
+
+    @property
+    def sides(self) -> tuple[Recordings, Recordings]:
+        """The recordings as they enrol, and as they are tested."""
+        enrolment, test = map(self.recordings.under, self._corpus.degradations)
+        return enrolment, test
 
     def fork(self, roles: Corpus | None = None) -> "Dataset":
         """A dataset that shares the decoded audio but no statistics, so that their memory is freed with it.
@@ -75,18 +81,11 @@ class Dataset:
         `roles` is `corpus` with other roles, as in a fold of a cross-validation.
         """
         corpus, other = self.corpus, copy.copy(self)
-        other._segments, other._experiments, other.choices = {}, {}, {}
+        other._features, other._experiments, other.choices = {}, {}, {}
         if roles is not None:
             assert roles.segments["segment"].equals(corpus.segments["segment"])
-            read = np.full(len(self._read.segments), "evaluation", object)  # unusable rows are in no background
-            read[self._rows] = roles.segments["role"]
-            other._read = replace(self._read, segments=self._read.segments.assign(role=read))
-            other.loaded, other._usable, other._splits = roles, roles, {}
-            other._extractions = {key: each for key, each in self._extractions.items() if not each.extractor.altered}
+            other.loaded, other._corpus, other._splits = roles, roles, {}
         return other
-
-    def signatures(self, rows: Iterable[int]) -> list[np.ndarray]:
-        return [self._speech.signature(self._rows[row]) for row in rows]
 
     def splits(self, on: str) -> list[Split]:
         """Of one of `TRIAL_SETS`, or "calibration": the development folds with joint models added.
@@ -95,10 +94,10 @@ class Dataset:
         """
         with self._lock:
             if on not in self._splits:
-                corpus = self._usable or self.loaded
+                corpus = self._corpus
                 if on == "calibration":
-                    folds = self.splits("development")
-                    self._splits[on] = [with_joint_models(fold, corpus.segments, self.digests) for fold in folds]
+                    join = partial(with_joint_models, segments=self.corpus.segments, digests=self.digests)
+                    self._splits[on] = list(map(join, self.splits("development")))
                 else:
                     check_choice("on", on, TRIAL_SETS)
                     self._splits[on] = [corpus.evaluation()] if on == "evaluation" else corpus.development(self.folds)
@@ -106,7 +105,7 @@ class Dataset:
 
     def shape(self, split: Split | None = None) -> Shape:
         """What the first stage meets in a split, or in the whole corpus. This reads no audio."""
-        corpus = self._usable or self.loaded
+        corpus = self._corpus
         segments, background = corpus.segments, corpus.rows("background")
         frames = int(segments["seconds"].iloc[background].sum() * FRAMES_PER_SECOND)
         rows = len(segments)
@@ -120,161 +119,144 @@ class Dataset:
 
     def experiments(self, chain: Chain, on: str) -> list[Experiment]:
         with self._lock:
-            segments, copies = self._with_copies(chain)
-            if (segments, on) not in self._experiments:
-                made = [Experiment(segments, self.corpus.segments, split, copies) for split in self.splits(on)]
-                self._experiments[segments, on] = made
-            return self._experiments[segments, on]
+            features = self.features(chain)
+            if (features, on) not in self._experiments:
+                made = [Experiment(features, self.corpus.segments, split) for split in self.splits(on)]
+                self._experiments[features, on] = made
+            return self._experiments[features, on]
 
     def segment_vectors(self, chain: Chain) -> Vectors:
         """A row for each segment, from stages fitted on the background. Mere centring is left undone."""
-        if any(self.loaded.case_conditions):
+        if any(self.loaded.degradations):
             raise InputError(
-                "Under a case's conditions a segment has a vector for each side. Leave them out to export."
+                "With --enrol-condition or --test-condition a segment has a vector for each side. Leave them out to "
+                "export."
             )
-        (segments, copies), labels = self._with_copies(chain), self.corpus.segments
+        features, labels = self.features(chain), self.corpus.segments
         first, *others = chain.pooled_stages
-        if isinstance(first, Centre) and not others:
-            return first.uncentred(segments.data[: len(labels)])
+        if first.only_centres and not others:
+            return first.uncentred(features.background.data)
         split = self.splits("evaluation")[0]
-        unused = np.setdiff1d(np.arange(len(labels)), [*split.background, *split.tests])
-        experiment = Experiment(segments, labels, replace(split, tests=np.concatenate([split.tests, unused])), copies)
-        row_of = {group: row for row, group in enumerate(experiment.groups)}
+        others_rows = np.setdiff1d(np.arange(len(labels)), split.background)
+        experiment = Experiment(features, labels, replace(split, tests=others_rows))
+        # A segment's own row comes before those of its altered copies.
+        row_of = {group: row for row, group in reversed(list(enumerate(experiment.groups)))}
         return experiment.vectors(chain)[np.array([row_of[segment,] for segment in range(len(labels))])]
 
     def segments(self, chain: Chain) -> Segments:
-        """The rows of `corpus`, then any altered copies, under the chain's stages that take audio or frames."""
-        return self._with_copies(chain)[0]
+        """The rows of `corpus` under the chain's stages that take audio or frames."""
+        return self.features(chain).background
+
+    def features(self, chain: Chain) -> Features:
+        with self._lock:
+            own = Chain(chain.taking("audio", "frames"), augment=chain.augment, seed=chain.seed)
+            # Sliders come here at every move, and a fingerprint of the code would slow them.
+            is_built_in = all(stage.is_built_in for stage in own.stages)
+            key = repr([vars(stage) for stage in own.stages]) if is_built_in else fingerprint(own.stages)
+            if (key := f"{key} {own.copies}") not in self._features:
+                self._features[key] = self._gather(own)
+            return self._features[key]
+
+    def _gather(self, chain: Chain) -> Features:
+        if self.imported is not None:
+            vectors = Segments(self.cache, self._vectors, fingerprint(self.imported.widths), self.digests)
+            return Features(vectors, vectors, vectors)
+        shape, need = chain.plan(self.shape())
+        limits.check_memory(*need)
+        self.prepare([chain])
+        rows, background = np.arange(len(self.corpus.segments)), self.corpus.rows("background")
+        for recordings in (self.recordings, *self.sides):
+            for row, fault in recordings.extraction(chain.taking("audio")).faults.items():
+                raise InputError(f"{recordings.names[row]} cannot be used: {fault}.")
+        trained = replace(self.recordings.segments(chain, rows), background=background, width=shape.width)
+
+        def degraded(recordings: Recordings, own: np.ndarray) -> Segments:
+            return replace(recordings.segments(chain, own), fitted_by=trained, width=shape.width)
+
+        sides = {side: trained if side is self.recordings else degraded(side, rows) for side in self.sides}
+        copies = [(degraded(self.recordings.under(each), background), voice) for each, voice in chain.copies.items()]
+        return Features(trained, sides[self.sides[0]], sides[self.sides[1]], tuple(copies))
 
     def prepare(self, chains: Sequence[Chain], all_train: bool = False) -> None:
         """Decodes each recording once, for all that the chains need of it and to see whether it is usable.
 
-        With `all_train`, every recording's augmented copies go into the cache, where the folds will find them.
+        With `all_train` every recording gets its altered copies, since each is in the background of some fold.
         """
-        with self._lock:
-            if self.frontend is None:
-                if self._usable is None:  # vectors are screened as they are loaded
-                    self._keep(self.loaded, np.array([fingerprint(row) for row in self._vectors.values]))
-                return
-            pending: dict[str, Extraction] = {}
-            if self._usable is None:
-                extractor = self._extractor((speech_detector(chains, self.frontend),))
-                self._speech = pending[extractor.key] = Extraction(extractor, _sounds(self._read), signed=True)
-            background = [self._read.sounds[row] for row in self._read.rows("background")]
+
+        def wanted(corpus: Corpus) -> Iterator[tuple[Extraction, Iterable[int]]]:
+            rows = range(len(corpus.segments))
+            background = rows if all_train else corpus.rows("background").tolist()
             for chain in chains:
-                for extractor in self._extractors(chain):
-                    if extractor.key not in self._extractions and extractor.key not in pending:
-                        originals = self._read.sounds if all_train else background
-                        sounds = originals if extractor.altered else _sounds(self._read)
-                        pending[extractor.key] = Extraction(extractor, sounds)
-            if not pending:
-                return
-            self._check_disk(list(pending.values()))
-            extract(list(pending.values()))
-            if self._usable is None:
-                self._drop_unusable_audio()
-            if self._usable is None:
-                self.prepare(chains, all_train)
-            else:
-                self._extractions |= {k: e for k, e in pending.items() if not (all_train and e.extractor.altered)}
+                stages = chain.taking("audio")
+                yield from ((each.extraction(stages), rows) for each in {self.recordings, *self.sides})
+                yield from ((self.recordings.under(each).extraction(stages), background) for each in chain.copies)
 
-    def _extractor(self, stages: tuple[Stage, ...], altered: Augmentation | None = None) -> Extractor:
-        assert self.frontend is not None
-        return Extractor(self.cache, self.frontend.rate, stages, altered)
+        if self.imported is None:
+            self.extract(wanted)
 
-    def _extractors(self, chain: Chain) -> list[Extractor]:
-        return [self._extractor(chain.taking("audio"), altered) for altered in (None, *chain.augmentations)]
+    def extract(self, wanted: Callable[[Corpus], Wanted]) -> None:
+        """Extracts what is `wanted` of the corpus. That is asked again whenever screening changes the rows."""
+        with self._lock:
+            while not self._is_screened:
+                rows = range(len(self._corpus.segments))
+                self._extract(
+                    [*((each.speech, rows) for each in (self.recordings, *self.sides)), *wanted(self._corpus)]
+                )
+                self._screen()
+            self._extract(wanted(self._corpus))
 
-    def _check_disk(self, extractions: list[Extraction]) -> None:
-        seconds, background, needed, longest = self._read.segments["seconds"], self._read.rows("background"), 0, 0
-        for extraction in extractions:
-            own = seconds.to_numpy()
-            own = own[background] if len(extraction.outputs) < len(own) else np.resize(own, len(extraction.outputs))
+    def _extract(self, wanted: Wanted) -> None:
+        pending: dict[Extraction, list[int]] = {}
+        for extraction, own in wanted:
+            pending[extraction] = sorted({*pending.get(extraction, ()), *extraction.missing(own)})
+        seconds, needed, longest = self._corpus.segments["seconds"].to_numpy(), 0, 0
+        for extraction, rows in pending.items():
             last = extraction.extractor.stages[-1]
-            size = 4 * last.plan(self.shape()).width * FRAMES_PER_SECOND * _SPEECH_SHARE * (last.gives == "frames")
-            missing = own[extraction.lengths == 0].sum()
-            if needed + size * missing > limits.free_space(self.cache):  # only then is it worth looking for each
-                missing = own[[not self.cache.holds("frames", output.key) for output in extraction.outputs]].sum()
-            needed, longest = needed + size * missing, max(longest, missing)
+            if rows and last.gives == "frames":
+                size = 4 * last.plan(self.shape()).width * FRAMES_PER_SECOND * _SPEECH_SHARE
+                if needed + size * seconds[rows].sum() > limits.free_space(self.cache):  # only then look for each
+                    rows = [row for row in rows if not self.cache.holds("frames", extraction.outputs[row].key)]
+                needed, longest = needed + size * seconds[rows].sum(), max(longest, seconds[rows].sum())
         limits.check_disk(self.cache, f"The frames of {longest / 3600:,.1f} hours of audio", needed)
+        extract(list(pending.items()))
 
-    def _drop_unusable_audio(self) -> None:
-        speech, names = self._speech, self._read.segments["segment"]
-        origins, faults = _under_conditions(self._read)[0].tolist(), dict[int, str]()
-        for row, fault in sorted(speech.faults.items()):
-            altered = row >= len(names)
-            faults.setdefault(origins[row - len(names)] if altered else row, "under the conditions " * altered + fault)
-        corpus = self._read.without(faults)
-        rows = np.flatnonzero(names.isin(corpus.segments["segment"]))
-        digests = np.where(speech.lengths[rows] > 0, speech.digests[rows], rows.astype(str))
-        key = fingerprint(speech.extractor.rate, digests, Extractor.run, shared_audio)
+    def _screen(self) -> None:
+        """Drops unusable segments and copies. If that changes the other segments, they must be read again."""
+        read, speech = self._corpus, self.recordings.speech
+        faults = {row: f"after its degradation {why}" for side in self.sides for row, why in side.speech.faults.items()}
+        corpus = read.without(faults | speech.faults)
+        rows = np.flatnonzero(read.segments["segment"].isin(corpus.segments["segment"]))
+        digests = [digest or str(row) for row, digest in zip(rows, speech.column("digest")[rows], strict=True)]
+        key = fingerprint(speech.extractor.key, digests, shared_audio)
         shared = self.cache.get(
             "copies", key, lambda: {"pairs": shared_audio([speech.signature(int(n)) for n in rows])}
         )
-        corpus = corpus.without_duplicates(digests.tolist(), shared["pairs"])
-        if corpus is not self._read and not _placed_sounds(corpus) <= _placed_sounds(self._read):
-            self._read = corpus  # without its copies it was joined or split anew, so it is read again
-            return
-        self._keep(corpus, speech.digests)
-
-    def _keep(self, corpus: Corpus, digests: np.ndarray) -> None:
-        """`digests` are for the rows that were read."""
-        for name, cause in corpus.left_out.to_numpy()[:_MOST_NAMED].tolist():
-            warnings.warn(f"Left out {name}: {cause}.", InputWarning, stacklevel=2)
-        self._rows = pd.Index(self._read.segments["segment"]).get_indexer(corpus.segments["segment"])
-        self._usable, self.digests = corpus, digests[self._rows]
-        if corpus is not self.loaded:
+        corpus = corpus.without_duplicates(digests, shared["pairs"])
+        if corpus is not read:
+            self.recordings = replace(self.recordings, names=corpus.segments["segment"].tolist(), sounds=corpus.sounds)
             self._splits.clear()
-
-    def _with_copies(self, chain: Chain) -> tuple[Segments, np.ndarray]:
-        """The segments, and for the K altered copies among them (2, K): each one's original, and its voice."""
-        with self._lock:
-            own = Chain(chain.taking("audio", "frames"), augment=chain.augment, seed=chain.seed)
-            # Sliders come here at every move, and only a stage that is not the usual one can have been edited since.
-            usual = all(type(stage) in (MFCC, UBM, Encoder) for stage in own.stages)
-            key = repr([vars(stage) for stage in own.stages]) if usual else fingerprint(own.stages)
-            if (key := f"{key} {own.augmentations}") not in self._segments:
-                shape = self.shape()
-                if own.stages:
-                    shape, need = own.plan(shape)
-                    limits.check_memory(*need)
-                self.prepare([own] * bool(own.stages))
-                self._segments[key] = self._gather(own, shape.width)
-            return self._segments[key]
-
-    def _gather(self, chain: Chain, width: int) -> tuple[Segments, np.ndarray]:
-        copies = [np.empty((2, 0), int)]
-        if self.imported is not None:
-            return Segments(self.cache, self._vectors, fingerprint(self.imported.widths), self.digests), copies[0]
-        original, *altered = (self._extractions[extractor.key] for extractor in self._extractors(chain))
-        sources, sides = _under_conditions(self._read)
-        kept = np.flatnonzero(np.isin(sources, self._rows))
-        copies.append(np.array([pd.Index(self._rows).get_indexer(sources[kept]), -1 - sides[kept]], int))
-        rows = np.concatenate([self._rows, len(self._read.sounds) + kept])
-        for row, source in zip(rows.tolist(), [*self._rows, *sources[kept]], strict=True):
-            if row in original.faults:
-                raise InputError(f"{self._read.segments['segment'][source]} cannot be used: {original.faults[row]}.")
-        parts, digests = [original.frames()[rows]], [self.digests, original.digests[rows[len(self._rows) :]]]
-        origins = pd.Index(self._rows).get_indexer(self._read.rows("background"))
-        for extraction, augmentation in zip(altered, chain.augmentations, strict=True):
-            kept = np.flatnonzero((origins >= 0) & (extraction.lengths > 0))  # a copy may have no speech left
-            parts.append(extraction.frames()[kept])
-            digests.append(extraction.digests[kept])
-            copies.append(np.array([origins[kept], [augmentation.voice] * len(kept)], int))
-        frames = Frames([read for part in parts for read in part.readers], np.hstack([part.lengths for part in parts]))
-        stages, key, background = chain.taking("frames"), original.extractor.key, self.corpus.rows("background")
-        return Segments(self.cache, frames, key, np.concatenate(digests), stages, background, width), np.hstack(copies)
+        self._corpus = corpus
+        if corpus is read or _placed_sounds(corpus) <= _placed_sounds(read):
+            self._is_screened, self._corpus = True, _with_other_sounds(corpus, self.recordings)
+            for name, cause in corpus.left_out.to_numpy()[:_MOST_NAMED].tolist():
+                warnings.warn(f"Left out {name}: {cause}.", InputWarning, stacklevel=2)
 
 
-def _under_conditions(corpus: Corpus) -> np.ndarray:
-    """(2, K): every row for each side that has a case condition, and that side. In folds any row may take either."""
-    sides = np.flatnonzero([bool(each) for each in corpus.case_conditions])
-    return np.array([np.tile(np.arange(len(corpus.segments)), len(sides)), np.repeat(sides, len(corpus.segments))])
-
-
-def _sounds(corpus: Corpus) -> list[Sound]:
-    """The segments, then their copies under the case's conditions. Trials and duplicates go by the former alone."""
-    return [*corpus.sounds, *(corpus.sound_on(side, row) for row, side in _under_conditions(corpus).T.tolist())]
+def _with_other_sounds(corpus: Corpus, recordings: Recordings) -> Corpus:
+    """With a note on the sounds that are not speech, if it has any."""
+    seconds = recordings.speech.column("other_seconds")
+    if not seconds.any():
+        return corpus
+    rows = np.argsort(-seconds, kind="stable")[: np.count_nonzero(seconds)]
+    note = (
+        f"{seconds.sum():,.1f} s of tones, music or noise in {counted(len(rows), 'segment')} are not speech "
+        f"({examples((f'{recordings.names[row]}, {seconds[row]:.1f} s' for row in rows), 3)})."
+    )
+    if recordings.frontend.detector == "energy":
+        note += " This system was saved by an earlier release, and cannot leave them out."
+    else:
+        note += " They are left out."
+    return replace(corpus, remarks=(*corpus.remarks, note))
 
 
 def _placed_sounds(corpus: Corpus) -> set[tuple[str, str, str]]:

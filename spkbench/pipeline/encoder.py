@@ -30,6 +30,12 @@ class _Convention(NamedTuple):
     normalize_samples: str  # as sherpa-onnx's metadata has it
 
 
+class _ModelFacts(NamedTuple):
+    family: str
+    length: int  # of its vectors
+    is_assumed: bool  # only the names of its input and output show the family
+
+
 FAMILIES = {"wespeaker": _Convention("hamming", 32768.0, "0"), "3d-speaker": _Convention("povey", 1.0, "1")}
 
 
@@ -67,9 +73,12 @@ class Encoder(Stage):
     def name(self) -> str:
         if callable(self.model):
             return getattr(self.model, "__name__", type(self.model).__name__)
-        return (
-            "encoder" + f":{self.model}" * (self.model != DEFAULT_MODEL) + f",family={self.family}" * bool(self.family)
-        )
+        name = "encoder" if self.model == DEFAULT_MODEL else f"encoder:{self.model}"
+        return f"{name},family={self.family}" if self.family else name
+
+    @property
+    def models(self) -> tuple[Any, ...]:
+        return (self.model,)
 
     def prepared(self, frontend: FrontEnd) -> Self:
         """A copy that holds the model itself, and listens to the band of `frontend`."""
@@ -81,8 +90,8 @@ class Encoder(Stage):
             ready.model, ready._own_digest = ModelFunction(self.name, digest, self.model), ""
         else:
             ready.model = find_model(os.fspath(self.model))
-            ready.family, ready.length_, assumed = _understood(ready.model, self.family)
-            if assumed and self.model != DEFAULT_MODEL:
+            ready.family, ready.length_, is_assumed = _inspect_model(ready.model, self.family)
+            if is_assumed and self.model != DEFAULT_MODEL:
                 notes.append(
                     "The model has no metadata. Its input and output have WeSpeaker's names, so it was given "
                     "WeSpeaker's features; if it is 3D-Speaker's, add family=3d-speaker."
@@ -179,8 +188,8 @@ def _run(model: ModelFile, features: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=4)
-def _understood(model: ModelFile, family: str | None) -> tuple[str, int, bool]:
-    """The model's family, the length of its vectors, and whether only names show the family. Others are refused."""
+def _inspect_model(model: ModelFile, family: str | None) -> _ModelFacts:
+    """A model whose features are unknown is refused."""
     inputs, outputs = model.session.get_inputs(), model.session.get_outputs()
     metadata = {key: value.strip().lower() for key, value in model.session.get_modelmeta().custom_metadata_map.items()}
 
@@ -212,4 +221,4 @@ def _understood(model: ModelFile, family: str | None) -> tuple[str, int, bool]:
     for key, value in expected.items():
         if metadata.get(key) not in (None, "", value):
             raise refusal(f"its metadata has {key} = {metadata[key]!r} where {value!r} is expected")
-    return family, len(vector), not stated
+    return _ModelFacts(family, len(vector), not stated)

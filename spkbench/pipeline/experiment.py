@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,12 +24,23 @@ from spkbench.stage import Stage, Vectors
 # With fewer experiments than this and threads to spare, their blocks keep more workers busy, one experiment at a time.
 _ENOUGH_EXPERIMENTS = 16
 
+Group = tuple[int, ...]  # the rows of a corpus that make up one model, test or background segment
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     values: np.ndarray  # (n,) for the trials
     dimension: int  # of the vectors that were scored; 0 if there were none
     notes: tuple[str, ...]
+
+
+class Features(NamedTuple):
+    """Where an experiment finds the rows of a corpus. Without a case's degradations the first three are one."""
+
+    background: Segments
+    enrolment: Segments
+    test: Segments
+    copies: tuple[tuple[Segments, int], ...] = ()  # of the background, each with its voice: 0 keeps the speaker
 
 
 class Experiment:
@@ -39,6 +51,8 @@ class Experiment:
 
     Attributes
     ----------
+    groups : list of R tuples
+        The rows of the corpus that each row is made from.
     table : DataFrame of R rows
         The labels of each row, with `corpus_row`, its (first) row in the corpus, and whether it is `background`.
     speakers : array (B,)
@@ -47,34 +61,31 @@ class Experiment:
         The trials, and the row of each of their M models and T tests.
     """
 
-    def __init__(self, segments: Segments, labels: pd.DataFrame, split: Split, copies: np.ndarray) -> None:
-        """`copies` (2, K) describe the last K of the `segments`: the row of each one's original, and its voice.
+    def __init__(self, features: Features, labels: pd.DataFrame, split: Split) -> None:
+        self.features, self.segments = features, features.background
+        self.split, self.trials, self._labels = split, split.trials, labels
+        people, rows, speakers = pd.factorize(labels["speaker"])[0], [], []
+        for store, voice in ((features.background, 0), *features.copies):
+            # An altered copy may have no speech left.
+            own = _by_content(store, [(row,) for row in split.background.tolist() if store.digests[row]])
+            rows += own
+            speakers += [people[row] + voice * len(labels) for _, (row,) in own]
+        self.speakers = pd.factorize(np.array(speakers, int))[0]
 
-        A voice of -1 or -2 marks a copy under the case's conditions, which enrols or is tested in its original's place.
-        """
-        self.segments, self.split, self.trials, self._labels = segments, split, split.trials, labels
-        self._origins = np.concatenate([np.arange(len(labels)), copies[0]])
-
-        def by_content(groups: Any) -> list[tuple[int, ...]]:
-            return sorted(set(groups), key=lambda group: (len(group), segments.digests[list(group)].tolist()))
-
-        sides, altered = np.tile(np.arange(len(labels)), (2, 1)), np.flatnonzero(copies[1] < 0)
-        sides[-1 - copies[1, altered], copies[0, altered]] = len(labels) + altered
-        models = [tuple(sorted(sides[0, list(own)].tolist(), key=segments.digests.__getitem__)) for own in split.models]
-        tests = [(row,) for row in sides[1, split.tests].tolist()]
-        trains = np.setdiff1d(np.flatnonzero(np.isin(self._origins, split.background)), len(labels) + altered)
-        background = by_content((row,) for row in trains.tolist())
-        self.groups = background + by_content(models + tests)
-        row_of = {group: row for row, group in enumerate(self.groups)}
-        self.model_rows = np.array([row_of[model] for model in models])
-        self.test_rows = np.array([row_of[test] for test in tests])
-        people = pd.factorize(labels["speaker"])[0][self._origins]
-        people[len(labels) :] += len(labels) * copies[1]
-        self.speakers = pd.factorize(people[[group[0] for group in background]])[0]
+        models = [tuple(sorted(own, key=features.enrolment.digests.__getitem__)) for own in split.models]
+        tests = [(row,) for row in split.tests.tolist()]
+        if features.enrolment is features.test:
+            rows += _by_content(features.test, models + tests)
+        else:
+            rows += _by_content(features.enrolment, models) + _by_content(features.test, tests)
+        row_of = {place: row for row, place in enumerate(rows)}
+        self.model_rows = np.array([row_of[features.enrolment, model] for model in models])
+        self.test_rows = np.array([row_of[features.test, test] for test in tests])
+        self._rows, self.groups = rows, [group for _, group in rows]
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        rows = self._origins[[group[0] for group in self.groups]]
+        rows = [group[0] for group in self.groups]
         table = self._labels.iloc[rows].reset_index(drop=True)
         return table.assign(corpus_row=rows, background=np.arange(len(rows)) < len(self.speakers))
 
@@ -103,7 +114,7 @@ class Experiment:
 
     def fit(self, chain: Chain) -> Chain:
         """The chain fitted on the background, just as `scores` would fit it, to keep for new recordings."""
-        data: Any = self.segments.data.pooled(self.groups[: len(self.speakers)])
+        data: Any = _pooled(self._rows[: len(self.speakers)])
         stages = tuple(map(clone, chain.pooled_stages))
         for stage in stages:
             data = Vectors.of(stage.fit_transform(data, self.speakers))
@@ -112,14 +123,14 @@ class Experiment:
 
     @cached_property
     def _key(self) -> str:
-        digests = self.segments.digests[[row for group in self.groups for row in group]]
+        contents = [(store.key, store.digests[np.concatenate(groups)]) for store, groups in _by_store(self._rows)]
         sizes = np.array([len(group) for group in self.groups])
-        return fingerprint(self.segments.key, digests, sizes, self.speakers, SegmentStatistics, Vectors)
+        return fingerprint(contents, sizes, self.speakers, SegmentStatistics, Vectors)
 
     def _run(self, stages: Sequence[Stage]) -> tuple[Any, tuple[str, ...]]:
         """The rows after `stages`, and the stages' notes. The cache is searched from the last stage backwards."""
         if not stages:
-            return self.segments.data.pooled(self.groups), ()
+            return _pooled(self._rows), ()
 
         def compute() -> dict[str, Any]:
             (data, notes), stage = self._run(stages[:-1]), clone(stages[-1])
@@ -128,6 +139,20 @@ class Experiment:
         key = fingerprint(self._key, tuple(stages))
         entry = self.segments.cache.get("vectors", key, compute) if stages[-1].is_costly else compute()
         return Vectors(entry["values"], tuple(map(int, entry["widths"]))), tuple(entry["notes"].tolist())
+
+
+def _by_content(store: Segments, groups: Iterable[Group]) -> list[tuple[Segments, Group]]:
+    ordered = sorted(set(groups), key=lambda group: (len(group), store.digests[list(group)].tolist()))
+    return [(store, group) for group in ordered]
+
+
+def _by_store(rows: Sequence[tuple[Segments, Group]]) -> list[tuple[Segments, list[Group]]]:
+    return [(store, [group for _, group in own]) for store, own in groupby(rows, lambda row: row[0])]
+
+
+def _pooled(rows: Sequence[tuple[Segments, Group]]) -> Any:
+    parts: list[Any] = [store.data.pooled(groups) for store, groups in _by_store(rows)]
+    return parts[0].joined(parts[1:]) if len(parts) > 1 else parts[0]
 
 
 def score_ahead(jobs: Iterable[tuple[str, Experiment, Chain]]) -> None:
@@ -139,8 +164,8 @@ def score_ahead(jobs: Iterable[tuple[str, Experiment, Chain]]) -> None:
     if len(pending) < max(min(threads, _ENOUGH_EXPERIMENTS), 2):
         return
     experiments = list(dict.fromkeys(experiment for _, experiment, _ in pending.values()))
-    for experiment in experiments:
-        _ = experiment.segments.data  # computed by all the workers together; each then reads it from disk
+    for store, _ in (part for experiment in experiments for part in _by_store(experiment._rows)):
+        _ = store.data  # computed by all the workers together; each then reads it from disk
     tasks = [(name, experiments.index(experiment), chain) for name, experiment, chain in pending.values()]
     for key, answer in zip(pending, parallel_map(partial(_score, experiments), tasks, "Systems"), strict=True):
         experiments[0].segments.cache.store("scores", key, answer)

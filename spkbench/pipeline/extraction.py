@@ -1,103 +1,108 @@
-"""Runs the stages that take audio. Each recording is decoded once for all of them, and their outputs are cached."""
+"""The one way from a recording to its features: decode, degrade, find speech, then the stages that take audio.
 
-import hashlib
-import tempfile
+A study, a population and a case all take it. Each recording is decoded once for all that is wanted of it at a time, and
+the outputs are cached.
+"""
+
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from itertools import accumulate
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from spkbench.corpus import Sound, read_samples
+from spkbench.corpus import Sound
+from spkbench.corpus.audio.degradation import Degradation
+from spkbench.corpus.audio.samples import Samples
 from spkbench.errors import InputError
 from spkbench.frontend import resample
 from spkbench.frontend.signature import signature
+from spkbench.frontend.sounds import other_sounds
 from spkbench.runtime.cache import Arrays, Cache
 from spkbench.runtime.fingerprint import fingerprint
 from spkbench.runtime.parallel import parallel_map, spans
 from spkbench.stage import Frames, Stage
-
-_BYTES_IN_MEMORY = 40e6  # ten minutes at 16 kHz; longer audio waits in a temporary file
-_STRIDE = 7  # between the samples that the centre of energy is taken from
 
 
 class _UnusableAudio(InputError):
     """The fault lies in one segment's audio, so the others can go on."""
 
 
-class Samples:
-    """A decoded sound, as a stage that takes audio receives it.
+@dataclass(frozen=True)
+class Route:
+    """What happens to a recording before any stage sees it."""
 
-    Its `key` is the centre of its energy in time, then a digest of its samples. Work is done in the order of the keys,
-    so neither names nor the last bits of the samples, which differ between processors, can act as another seed.
-    """
+    rate: int
+    detector: str  # see `FrontEnd`
+    degradations: tuple[Degradation, ...] = ()
 
-    def __init__(self, blocks: Iterable[np.ndarray], rate: int) -> None:
-        self.rate, self._sizes, digest = rate, [], hashlib.sha256()
-        self._file = tempfile.SpooledTemporaryFile(int(_BYTES_IN_MEMORY))  # noqa: SIM115  (it lives as long as this)
-        count, energy, moment = 0, 1e-30, 0.0
-        for block in blocks:
-            block = np.ascontiguousarray(block, np.float32)
-            digest.update(block.data)
-            self._file.write(block.data)
-            self._sizes.append(len(block))
-            power = np.square(block[-count % _STRIDE :: _STRIDE], dtype=np.float64)
-            times = np.arange(count + -count % _STRIDE, count := count + len(block), _STRIDE)
-            energy, moment = energy + power.sum(), moment + (power * times).sum()
-        self.key = f"{moment / energy / max(count, 1):.12f} {digest.hexdigest()[:32]}"
 
-    def __del__(self) -> None:
-        self._file.close()
+class Listener:
+    """Takes one sound along routes, and does once whatever steps they share."""
 
-    def samples(self, rate: int | None = None) -> np.ndarray:
-        """(n,) float32 at full scale ±1, resampled if `rate` is not the sound's own."""
-        return read_samples(self, rate or self.rate)
+    def __init__(self, sound: Sound, name: str) -> None:
+        self.sound, self.name = sound, name
+        self._decoded: dict[int, Samples] = {}
+        self._heard: dict[Route, tuple[Samples, Arrays]] = {}
 
-    def blocks(self, rate: int) -> Iterator[np.ndarray]:
-        """The same in consecutive blocks of at most about a minute."""
-        return resample(self._own_blocks(), self.rate, rate)
+    def decode(self, rate: int) -> Samples:
+        own = min(self.sound.rate, rate)  # only a trained system meets audio below its rate, and it says so
+        return Samples(resample(self.sound.blocks(own), own, rate), rate, self.name)
 
-    def _own_blocks(self) -> Iterator[np.ndarray]:
-        for start, size in zip(accumulate(self._sizes, initial=0), self._sizes, strict=False):
-            block = np.empty(size, np.float32)
-            self._file.seek(4 * start)
-            self._file.readinto(block.data)
-            yield block
+    def degrade(self, rate: int, degradations: Sequence[Degradation]) -> Samples:
+        if not degradations:
+            if rate not in self._decoded:
+                self._decoded[rate] = self.decode(rate)
+            return self._decoded[rate]
+        *earlier, last = degradations
+        own = last.working_rate(self.sound.rate, rate)
+        return Samples(resample(last(self.degrade(own, earlier)), own, rate), rate, self.name)
+
+    def find_speech(self, route: Route) -> tuple[Samples, Arrays]:
+        """The audio without what is not speech, and what is remembered of the whole."""
+        if route not in self._heard:
+            audio = self.degrade(route.rate, route.degradations)
+            stretches = other_sounds(audio.blocks(route.rate), route.rate)
+            facts = {"digest": np.array(audio.key), "other_sounds": stretches}
+            if not route.degradations:  # copies are looked for where no noise can hide them
+                facts["signature"] = signature(audio.blocks(route.rate), route.rate, stretches)
+            self._heard[route] = audio if route.detector == "energy" else audio.without(stretches), facts
+        return self._heard[route]
+
+    def run(self, route: Route, stages: Sequence[Stage]) -> Arrays:
+        """The last stage's output as `values`, beside what `find_speech` remembers."""
+        audio, facts = self.find_speech(route)
+        *filters, last = stages
+        try:
+            for stage in filters:
+                audio = Samples(stage.transform([audio]), route.rate, self.name)
+            values = np.asarray(last.transform([audio])[0], np.float32)
+        except InputError as error:
+            if seconds := np.diff(facts["other_sounds"]).sum():
+                raise InputError(f"{error} ({seconds:.1f} s of it are not speech)") from error
+            raise
+        if values.ndim != 1 + (last.gives == "frames") or not values.size or not np.isfinite(values).all():
+            raise InputError(f"{type(last).__name__} gave {last.gives} of shape {values.shape} or not finite")
+        return facts | {"values": values}
 
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
-    """The stages that take audio, run at one `rate`, on a sound itself or on an `altered` copy of it."""
+    """The stages that take audio, at the end of a route."""
 
     cache: Cache
-    rate: int
+    route: Route
     stages: tuple[Stage, ...]
-    altered: Callable[[Samples], Iterator[np.ndarray]] | None = None
 
     @cached_property
     def key(self) -> str:
-        return fingerprint(Extractor.run, Extractor.decode, self.rate, self.stages, self.altered)
+        return fingerprint(Listener, self.route, self.stages, [each.libraries for each in self.route.degradations])
 
-    def decode(self, sound: Sound) -> Samples:
-        own = min(sound.rate, self.rate)  # only a trained system meets audio below its rate, and it says so
-        return Samples(resample(sound.blocks(own), own, self.rate), self.rate)
-
-    def run(self, audio: Samples, signed: bool = False) -> Arrays:
-        """The last stage's output, and the digest and (if `signed`) the signature of the audio that went in."""
-        if self.altered:
-            audio = Samples(self.altered(audio), self.rate)
-        entry = {"digest": np.array(audio.key)}
-        if signed:
-            entry["signature"] = signature(audio.blocks(self.rate), self.rate)
-        *filters, last = self.stages
-        for stage in filters:
-            audio = Samples(stage.transform([audio]), self.rate)
-        values = np.asarray(last.transform([audio])[0], np.float32)
-        if values.ndim != 1 + (last.gives == "frames") or not values.size or not np.isfinite(values).all():
-            raise InputError(f"{type(last).__name__} gave {last.gives} of shape {values.shape} or not finite")
-        return entry | {"values": values}
+    @cached_property
+    def reads_names(self) -> bool:
+        """A degradation is seeded by a recording's name, and a user's stage may look at it."""
+        return bool(self.route.degradations) or not all(stage.is_built_in for stage in self.stages)
 
 
 @dataclass(frozen=True)
@@ -106,78 +111,108 @@ class _Output:
 
     extractor: Extractor
     sound: Sound
+    name: str
     key: str
 
-    def entry(self, decoded: Callable[[], Samples], signed: bool = False) -> Arrays:
-        entry = self.extractor.cache.load("frames", self.key)
-        if entry is None or (signed and "signature" not in entry):
+    def entry(self, listener: Listener | None = None) -> Arrays:
+        def compute() -> Arrays:
             try:
-                entry = self.extractor.run(decoded(), signed)
+                return (listener or Listener(self.sound, self.name)).run(self.extractor.route, self.extractor.stages)
             except InputError as error:
                 raise _UnusableAudio(str(error)) from error
-            self.extractor.cache.store("frames", self.key, entry)
-        return entry
+
+        return self.extractor.cache.get("frames", self.key, compute)
 
     def __call__(self) -> np.ndarray:
-        return self.entry(lambda: self.extractor.decode(self.sound))["values"]
+        return self.entry()["values"]
+
+
+class Found(NamedTuple):
+    """What is kept in memory of an output."""
+
+    length: int = 0  # of its values; 0 if there are none
+    digest: str = ""  # the key of the samples, before speech was found
+    other_seconds: float = 0.0  # of sounds that are not speech
+    signature: np.ndarray | None = None  # None if it is still in the cache
+    fault: str = ""  # why the audio cannot be used. It is never cached, as it may be passing
 
 
 class Extraction:
-    """What one extractor makes of N sounds, once `extract` has run. With `signed`, their signatures are kept too."""
+    """What one extractor makes of N sounds. `extract` fills in `found`, which extractions may share."""
 
-    def __init__(self, extractor: Extractor, sounds: Sequence[Sound], signed: bool = False) -> None:
-        self.extractor, self.signed = extractor, signed
-        self.outputs = [_Output(extractor, sound, fingerprint(extractor.key, sound.key)) for sound in sounds]
-        self.key = fingerprint([output.key for output in self.outputs], signed)
-        self.faults: dict[int, str] = {}  # never cached, as they may be passing
+    def __init__(
+        self, extractor: Extractor, names: Sequence[str], sounds: Sequence[Sound], found: dict[str, Found]
+    ) -> None:
+        self.extractor, self.found = extractor, found
+        self.outputs = [
+            _Output(extractor, sound, name, fingerprint(extractor.key, sound.key, extractor.reads_names and name))
+            for name, sound in zip(names, sounds, strict=True)
+        ]
+        self.key = fingerprint([output.key for output in self.outputs])
         extractor.cache.reserve("frames", (output.key for output in self.outputs))  # they are read only later
-        known = extractor.cache.load("summaries", self.key)
-        self.lengths = known["lengths"] if known else np.zeros(len(sounds), int)  # (N,) 0 where there is no output
-        self.digests = known["digests"] if known else np.zeros(len(sounds), "U47")
-        self.signatures: list[np.ndarray | None] = [None] * len(sounds)
+        stored = extractor.cache.load("summaries", self.key) or {}
+        for output, *summary in zip(self.outputs, *(each.tolist() for each in stored.values()), strict=False):
+            if summary and summary[0]:
+                found.setdefault(output.key, Found(*summary))
+
+    def column(self, field: str) -> np.ndarray:
+        """(N,) one field of `Found`."""
+        return np.array([getattr(self.found.get(output.key, Found()), field) for output in self.outputs])
+
+    def missing(self, rows: Iterable[int]) -> list[int]:
+        return [row for row in rows if self.outputs[row].key not in self.found]
+
+    @property
+    def faults(self) -> dict[int, str]:
+        return {row: fault for row, fault in enumerate(self.column("fault").tolist()) if fault}
 
     def frames(self) -> Frames:
         """The outputs, to be read when they are needed. They are vectors (L,) if the last stage gives those."""
-        return Frames(self.outputs, self.lengths)
+        return Frames(self.outputs, self.column("length"))
 
     def signature(self, row: int) -> np.ndarray:
-        output, known = self.outputs[row], self.signatures[row] if self.lengths[row] else np.empty(0, np.uint32)
-        if known is None:
-            known = self.signatures[row] = output.entry(lambda: self.extractor.decode(output.sound), True)["signature"]
-        return known
+        output = self.outputs[row]
+        found = self.found[output.key]
+        if found.signature is None and found.length:
+            found = self.found[output.key] = found._replace(signature=output.entry()["signature"])
+        return np.empty(0, np.uint32) if found.signature is None else found.signature
+
+    def other_sounds(self, row: int) -> np.ndarray:
+        """(K, 2) the start and stop in seconds of each stretch of a usable row that is not speech."""
+        output = self.outputs[row]
+        return output.entry()["other_sounds"] if self.found[output.key].other_seconds else np.empty((0, 2))
+
+    def remember(self) -> None:
+        """One entry for all the sounds spares a later run from opening each one's."""
+        self.extractor.cache.store("summaries", self.key, {field: self.column(field) for field in Found._fields[:3]})
 
 
-def extract(extractions: Sequence[Extraction]) -> None:
-    """Computes what the cache lacks. The extractions share a rate."""
-    wanted: dict[str, list[tuple[Extraction, int]]] = defaultdict(list)
-    for extraction in extractions:
-        for row in np.flatnonzero(extraction.lengths == 0).tolist():
-            wanted[extraction.outputs[row].sound.key].append((extraction, row))
-    places = list(wanted.values())
-    work = [[(extraction.outputs[row], extraction.signed) for extraction, row in own] for own in places]
+def extract(wanted: Sequence[tuple[Extraction, Iterable[int]]]) -> None:
+    """Computes what is missing of these rows of each extraction."""
+    by_sound: dict[tuple[str, str], dict[str, tuple[Extraction, _Output]]] = defaultdict(dict)
+    for extraction, rows in wanted:
+        for output in (extraction.outputs[row] for row in extraction.missing(rows)):
+            by_sound[output.sound.key, output.name][output.key] = extraction, output
+    work = [[output for _, output in own.values()] for own in by_sound.values()]
     tasks = [work[span] for span in spans(len(work), min(len(work) // 100 + 1, 32))]
     answers = (answer for task in parallel_map(_extract_sounds, tasks, "Audio to frames") for answer in task)
-    changed = set()
-    for (extraction, row), answer in zip((place for own in places for place in own), answers, strict=True):
-        if isinstance(answer, str):
-            extraction.faults[row] = answer
-        else:
-            extraction.lengths[row], extraction.digests[row], extraction.signatures[row] = answer
-            changed.add(extraction)
-    for each in changed:
-        each.extractor.cache.store("summaries", each.key, {"lengths": each.lengths, "digests": each.digests})
+    places = [place for own in by_sound.values() for place in own.values()]
+    for (extraction, output), answer in zip(places, answers, strict=True):
+        extraction.found[output.key] = answer
+    for extraction in dict.fromkeys(extraction for extraction, _ in places):
+        extraction.remember()
 
 
-def _extract_sounds(work: list[list[tuple[_Output, bool]]]) -> list[tuple[int, str, np.ndarray | None] | str]:
-    """For each output of each sound, its length, digest and signature, or why the audio cannot be used."""
-    answers: list[tuple[int, str, np.ndarray | None] | str] = []
+def _extract_sounds(work: list[list[_Output]]) -> list[Found]:
+    answers = []
     for outputs in work:
-        first = outputs[0][0]
-        decoded = cache(partial(first.extractor.decode, first.sound))
-        for output, signed in outputs:
+        listener = Listener(outputs[0].sound, outputs[0].name)
+        for output in outputs:
             try:
-                entry = output.entry(decoded, signed)
-                answers.append((len(entry["values"]), str(entry["digest"]), entry.get("signature")))
+                entry = output.entry(listener)
             except _UnusableAudio as fault:
-                answers.append(str(fault))
+                answers.append(Found(fault=str(fault)))
+            else:
+                others = float(np.diff(entry["other_sounds"]).sum())
+                answers.append(Found(len(entry["values"]), str(entry["digest"]), others, entry.get("signature")))
     return answers

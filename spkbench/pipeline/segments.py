@@ -19,7 +19,10 @@ _SEGMENTS_IN_A_TASK = 32
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """N segments on their way to `data`. Work is ordered by `digests`, so names and file order change nothing."""
+    """The statistics or vector of each of N segments, from which experiments and trained systems take their rows.
+
+    Work is ordered by `digests`, so names and file order change nothing. A segment without frames has a row of zeros.
+    """
 
     cache: Cache
     inputs: Frames | Vectors  # what the stages that take audio gave, or imported vectors
@@ -28,6 +31,7 @@ class Segments:
     stages: tuple[Stage, ...] = ()  # those that take frames
     background: np.ndarray | None = None  # the rows to fit them on; None if they are fitted
     width: int = 0  # of a row of `data`, if that is known
+    fitted_by: "Segments | None" = None  # whose fitted stages serve here too, as they do for degraded audio
 
     def __getstate__(self) -> dict[str, object]:
         """A worker reads the data from the cache."""
@@ -37,12 +41,12 @@ class Segments:
     def key(self) -> str:
         """Stands for everything between a segment's samples and its row of `data`."""
         fitted_on = np.sort(self.digests[self.background]) if self.stages and self.background is not None else None
-        return fingerprint(self.inputs_key, self.stages, fitted_on, _transform)
+        return fingerprint(self.inputs_key, self.stages, fitted_on, self.fitted_by and self.fitted_by.key, _transform)
 
     @cached_property
     def fitted(self) -> tuple[Stage, ...]:
         if self.background is None:
-            return self.stages
+            return self.fitted_by.fitted if self.fitted_by else self.stages
         frames: Any = self.inputs[self.background[np.argsort(self.digests[self.background])]]
         stages = tuple(map(copy.deepcopy, self.stages))
         for number, stage in enumerate(stages):
@@ -57,6 +61,7 @@ class Segments:
         if isinstance(frames, Vectors):
             return frames
         order = np.argsort(self.digests)
+        order = order[frames.lengths[order] > 0]
         batches = {
             fingerprint(self.key, self.digests[order[s]]): order[s] for s in spans(len(order), _SEGMENTS_IN_A_TASK)
         }
@@ -69,7 +74,7 @@ class Segments:
         answers = parallel_map(partial(_cached_transform, self.cache, last), tasks, "Frames to statistics")
         arrays: Arrays = {}
         for rows, answer in zip(batches.values(), answers, strict=True):
-            arrays = arrays or {name: np.empty((len(order), *a.shape[1:]), np.float32) for name, a in answer.items()}
+            arrays = arrays or {name: np.zeros((len(frames), *a.shape[1:]), np.float32) for name, a in answer.items()}
             for name, values in answer.items():
                 arrays[name][rows] = values
         if "values" in arrays:

@@ -13,7 +13,7 @@ from spkbench.stage import Shape, Stage, Vectors
 class Centre(Stage):
     """Takes the background's mean off every vector, if there is a background."""
 
-    is_costly = False
+    is_costly, needs_background, only_centres = False, False, True
 
     def plan(self, shape: Shape) -> Shape:
         return shape

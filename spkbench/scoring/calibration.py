@@ -40,6 +40,8 @@ class Calibration(BaseEstimator):
 
     equal = False  # for saved calibrations that lack it
 
+    takes, gives = "scores", "ratios"
+
     def __init__(self, *, equal: bool = False) -> None:
         self.equal = equal
 

@@ -43,6 +43,8 @@ class ScoreNorm(BaseEstimator):
     With `top`, S-norm is adaptive: each side uses only its `top` highest cohort scores.
     """
 
+    takes = gives = "scores"
+
     def __init__(self, kind: str, *, top: int | None = None) -> None:
         self.kind = kind
         self.top = top

@@ -15,7 +15,6 @@ class Scorer(Stage):
     """Enrols models from what it `takes`, "vectors" or "statistics", and scores tests against them."""
 
     gives = "scores"
-    needs_background: ClassVar[bool] = True
     has_impostors: ClassVar[bool] = False  # each model is trained against the background, so that is no cohort
 
     def working_memory(self, shape: Shape) -> tuple[float, str]:

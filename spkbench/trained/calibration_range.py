@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spkbench.corpus import Corpus, Split
-from spkbench.corpus.audio.case import CONDITION_OPTIONS, describe_conditions
+from spkbench.corpus.audio.degradation import SIDE_OPTIONS, describe_degradations
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, Calibrator, size_classes
+from spkbench.pipeline.recordings import Recordings
 from spkbench.reduce.thinning import evenly_spaced
-from spkbench.trained.recordings import Recordings, side_rows
+from spkbench.trained.recordings import side_rows, sound_levels
 
 USELESS_CLLR = 0.995  # it prints as 1.00
 _MOST_PROFILED = 300
@@ -52,9 +53,10 @@ class CalibrationRange:
         rows, (enrolment, test) = side_rows(splits), sides
         models = [model for split in splits for model in split.models]
         sizes = np.array(ENROLMENT_SIZES)[size_classes(ENROLMENT_SIZES, np.array([len(model) for model in models]))]
-        totals = np.array([enrolment.seconds[list(model)].sum() for model in models])
+        seconds = enrolment.seconds
+        totals = np.array([seconds[list(model)].sum() for model in models])
         levels = [
-            side.levels(own[evenly_spaced(len(own), _MOST_PROFILED)].tolist())
+            sound_levels(side, own[evenly_spaced(len(own), _MOST_PROFILED)].tolist())
             for side, own in zip(sides, rows, strict=True)
         ]
         enrolment_levels, test_levels = (np.array([own.min(axis=0), own.max(axis=0)]) for own in levels)
@@ -71,8 +73,8 @@ class CalibrationRange:
             test_levels,
             (*_corpus_notes(corpus, splits, np.union1d(*rows)), *cllr_notes(calibrator)),
             enrolment_levels,
-            (min(enrolment.sounds[row].rate for row in rows[0]), min(test.sounds[row].rate for row in rows[1])),
-            {option: corpus.settings[option] for option in CONDITION_OPTIONS if corpus.settings.get(option)},
+            (min(map(enrolment.rate, rows[0])), min(map(test.rate, rows[1]))),
+            {option: corpus.settings[option] for option in SIDE_OPTIONS if corpus.settings.get(option)},
         )
 
     @property
@@ -101,7 +103,7 @@ def cllr_notes(calibrator: Calibrator) -> Iterator[str]:
 
 
 def _corpus_notes(corpus: Corpus, splits: Sequence[Split], rows: np.ndarray) -> Iterator[str]:
-    yield from describe_conditions(corpus.case_conditions)
+    yield from describe_degradations(corpus.degradations)
     sexes = corpus.segments["sex"].to_numpy(str)
     if (corpus.segments["session"].iloc[rows] == "").any():
         yield "Its recording sessions were unknown, so the ratios may overstate."

@@ -30,7 +30,7 @@ class KnownAudio:
 
     @classmethod
     def of_rows(cls, dataset: Dataset, rows: np.ndarray) -> "KnownAudio":
-        known = cls.of([each for own in _row_digests(dataset, rows) for each in own], dataset.signatures(rows))
+        known = cls.of([each for own in _row_digests(dataset, rows) for each in own], _signatures(dataset, rows))
         if dataset.corpus.simulated:  # each seed gives the same names to other voices
             return known
         people = dataset.corpus.segments[["speaker", "sex"]].iloc[rows].drop_duplicates().to_numpy()
@@ -49,7 +49,7 @@ class KnownAudio:
         """(N,) whether the speaker of each segment has any of the known audio."""
         speakers = dataset.corpus.segments["speaker"]
         rows = np.arange(len(speakers))
-        return speakers.isin(speakers[self._holds(_row_digests(dataset, rows), dataset.signatures(rows))]).to_numpy()
+        return speakers.isin(speakers[self._holds(_row_digests(dataset, rows), _signatures(dataset, rows))]).to_numpy()
 
     def holds_names(self, corpus: Corpus) -> np.ndarray:
         """(N,) whether the speaker of each segment has a known name, and is not of the other sex."""
@@ -62,7 +62,7 @@ class KnownAudio:
         return segments["speaker"].isin(named).to_numpy()
 
     def _holds(self, digests: Sequence[Sequence[str]], signatures: Sequence[np.ndarray | None]) -> np.ndarray:
-        known = set(self.digests.tolist())
+        known = set(self.digests.tolist()) - {""}  # an unusable recording has no digest
         held = np.array([not known.isdisjoint(own) for own in digests], bool)
         signed = [(row, each) for row, each in enumerate(signatures) if each is not None and not held[row]]
         if signed and len(self.ends):
@@ -84,6 +84,10 @@ def repeated_audio(recordings: Sequence[RecordingSummary]) -> str | None:
         if same := sharing_audio(recordings[count], recordings[:count]):
             return f"{recordings[count].name} and {same} are the same audio. Give it once."
     return None
+
+
+def _signatures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    return [dataset.recordings.speech.signature(row) for row in rows]
 
 
 def _row_digests(dataset: Dataset, rows: np.ndarray) -> list[tuple[str, ...]]:

@@ -1,9 +1,10 @@
 """A trained system's trials on a population of the user's."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from spkbench.errors import InputError, InputWarning
 from spkbench.frontend import FrontEnd
 from spkbench.pipeline import Chain, Dataset
 from spkbench.pipeline.calibration import Calibrator, calibration_memory, with_joint_models
+from spkbench.pipeline.extraction import Extraction, extract
+from spkbench.pipeline.recordings import Recordings
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.limits import check_memory
 from spkbench.scoring import Calibration
 from spkbench.trained.calibration_range import CalibrationRange, cllr_notes
 from spkbench.trained.known import KnownAudio
-from spkbench.trained.recordings import Recordings, RecordingSummary, extract_sides, side_rows
+from spkbench.trained.recordings import RecordingSummary, needed, side_rows, summarise
 from spkbench.trained.rules import RatioRules
 
 _MOST_NAMED = 20  # in warnings
@@ -48,14 +51,21 @@ class Population:
         distinct_names: bool,
         checked: bool,
     ) -> None:
-        self.frontend, self.chains, self.distinct_names, self._checked = frontend, chains, distinct_names, checked
+        self.frontend, self.chains, self.distinct_names = frontend, chains, distinct_names
         self._calibration = calibration
         # Copies and known speakers are looked for in the recordings as they are, where no noise can hide them.
-        self.dataset = Dataset(replace(corpus.without_case_conditions(), keeps_unusable=True), Cache(), frontend)
+        self.dataset = Dataset(replace(corpus.undegraded(), keeps_unusable=True), Cache(), frontend)
+
+        def wanted(read: Corpus) -> Iterator[tuple[Extraction, list[int]]]:
+            for degradation, other_role in zip(corpus.degradations, ("test", "enrol"), strict=True):
+                rows = np.flatnonzero(_members(read) & (read.segments["role"] != other_role)).tolist()
+                yield from (
+                    (each, rows) for each in needed(self.dataset.recordings.under(degradation), chains, checked)
+                )
+
+        self.dataset.extract(wanted)
         self.corpus = replace(self.dataset.corpus, settings=corpus.settings)
-        roles = self.corpus.segments["role"]
-        has_sides = bool(corpus.listed) or roles.isin(("enrol", "test")).any()
-        self.members = roles.isin(EVALUATED).to_numpy() | (not has_sides)  # (N,) the rows that take part
+        self.members = _members(self.corpus)  # (N,) the rows that take part
         self.notes: list[str] = []
         self._rules: dict[bytes, RatioRules] = {}
         self._scored: tuple[Split, np.ndarray] | None = None
@@ -107,22 +117,47 @@ class Population:
 
     @cached_property
     def sides(self) -> tuple[Recordings, Recordings]:
-        return extract_sides(self.corpus, [self.trials], self.frontend, self.dataset.cache, self.chains, self._checked)
+        """The recordings as they enrol and as they are tested, with all that the trials need extracted."""
+        enrolment, test = map(self.dataset.recordings.under, self.corpus.degradations)
+        wanted = zip((enrolment, test), side_rows([self.trials]), strict=True)
+        extract([(each, rows.tolist()) for side, rows in wanted for each in needed(side, self.chains, checked=False)])
+        return enrolment, test
+
+    @cached_property
+    def faults(self) -> list[dict[int, str]]:
+        """For each side, why any of its rows cannot be used."""
+        sides = zip(self.sides, side_rows([self.trials]), strict=True)
+        return [{row: why for row, why in side.faults.items() if row in rows} for side, rows in sides]
+
+    @cached_property
+    def _usable_rows(self) -> dict[Recordings, np.ndarray]:
+        """Without a degradation the two sides are one."""
+        rows: dict[Recordings, np.ndarray] = {}
+        for side, own, faults in zip(self.sides, side_rows([self.trials]), self.faults, strict=True):
+            rows[side] = np.union1d(rows.get(side, own[:0]), np.setdiff1d(own, list(faults)))
+        return rows
 
     @cached_property
     def summaries(self) -> tuple[Mapping[int, RecordingSummary], ...]:
-        once = {side: side.summaries() for side in set(self.sides)}
+        once = {side: summarise(side, self.dataset.recordings, own.tolist()) for side, own in self._usable_rows.items()}
         return tuple(once[side] for side in self.sides)
+
+    @cached_property
+    def _data(self) -> list[tuple[Any, Any]]:
+        """For each chain, the statistics or vectors of each side."""
+        once = [
+            {side: side.segments(each, own).data for side, own in self._usable_rows.items()} for each in self.chains
+        ]
+        return [(data[self.sides[0]], data[self.sides[1]]) for data in once]
 
     def scores(self, split: Split) -> np.ndarray:
         """(trials, chains), with NaN where a recording is unusable."""
         scores, usable = np.full((len(split.trials), len(self.chains)), np.nan), self._usable(split)
         if usable.any():
-            split, (enrolment, test) = keep_trials(split, usable), self.sides
-            models, tests = [enrolment.places(model) for model in split.models], test.places(split.tests)
+            split = keep_trials(split, usable)
             rows = split.trials.model_rows, split.trials.test_rows
-            for n, chain in enumerate(self.chains):
-                scores[usable, n] = chain.score(enrolment.data[n].pooled(models), test.data[n][tests], *rows)
+            for n, (enrolment, test) in enumerate(self._data):
+                scores[usable, n] = self.chains[n].score(enrolment.pooled(split.models), test[split.tests], *rows)
         return scores
 
     def rules(self, without: np.ndarray) -> RatioRules:
@@ -143,7 +178,7 @@ class Population:
     def rules_to_use(self, without: np.ndarray) -> RatioRules:
         """The same for a case. It warns of what the user should know, and refuses if too much is unusable."""
         self.check_band()
-        faults = {side.names[row]: why.rstrip(".") for side in self.sides for row, why in sorted(side.faults.items())}
+        faults = {self.sides[0].names[row]: why.rstrip(".") for own in self.faults for row, why in own.items()}
         share = len(faults) / len(np.union1d(*side_rows([self.trials])))
         if problems := unusable_problems(share, left_out_table(list(faults.items()))):
             raise InputError(problems[0])
@@ -174,7 +209,13 @@ class Population:
         return self._scored
 
     def _usable(self, split: Split) -> np.ndarray:
-        return among(split, *(~np.isin(np.arange(len(self.members)), list(side.faults)) for side in self.sides))
+        return among(split, *(~np.isin(np.arange(len(self.members)), list(own)) for own in self.faults))
+
+
+def _members(corpus: Corpus) -> np.ndarray:
+    roles = corpus.segments["role"]
+    has_sides = bool(corpus.listed) or roles.isin(("enrol", "test")).any()
+    return roles.isin(EVALUATED).to_numpy() | (not has_sides)
 
 
 def among(split: Split, enrolled: np.ndarray, tested: np.ndarray) -> np.ndarray:

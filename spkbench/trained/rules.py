@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkbench.corpus.audio.case import SIDES
+from spkbench.corpus.audio.degradation import SIDES
 from spkbench.frontend.profile import MEASURES
 from spkbench.pipeline.calibration import Calibrator, size_classes
 from spkbench.trained.calibration_range import CalibrationRange
@@ -60,7 +60,11 @@ class RatioRules:
         conditions = self.conditions
         for each in recordings:
             if not each.is_speech:
-                yield Reason("is not speech", f"{each.name} is not speech")
+                text = (
+                    f"{each.name} holds tones, music or noise, and a system saved before release 0.3.0 would score "
+                    "them as speech. Train the system again, and enrol again"
+                )
+                yield Reason("holds sounds that this system cannot leave out", text)
             elif each.rate < min(self.rate, conditions.rates[side] if conditions.rates else self.rate):
                 yield Reason("has too low a sampling rate", lacks_band(each, self.rate))
             else:

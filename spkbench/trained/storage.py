@@ -155,9 +155,11 @@ def read(classes: Mapping[str, type], format_1: Mapping[str, Any], path: Path, w
                     f"{FORMAT_VERSION}. Upgrade spkbench to {header['written_by']} or later."
                 )
             builders: dict[str, Any] = _storable(classes)
+            if header["format_version"] == 2:
+                builders["front end"] = partial(FrontEnd, detector="energy")
             if header["format_version"] == 1:
                 builders = {old: builders[name] for old, name in _NAMES_OF_FORMAT_1.items()} | dict(format_1)
-                builders["FrontEnd"] = partial(FrontEnd, remove_offset=False)
+                builders["FrontEnd"] = partial(FrontEnd, remove_offset=False, detector="energy")
             if header["value"]["class"] not in (next(iter(classes)), next(iter(format_1))):
                 raise LookupError(header["value"]["class"])
             return _decode(header["value"], builders, arrays)

@@ -17,7 +17,6 @@ from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.pipeline import Chain, Dataset
 from spkbench.pipeline.calibration import Calibrator
-from spkbench.pipeline.dataset import speech_detector
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.ubm import UBM
 from spkbench.runtime.parallel import spans
@@ -27,7 +26,7 @@ from spkbench.trained import storage
 from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.known import KnownAudio, repeated_audio, sharing_audio
 from spkbench.trained.population import Population
-from spkbench.trained.recordings import Audio, RecordingSummary, extract_features, extract_sides
+from spkbench.trained.recordings import Audio, RecordingSummary, extract_features
 from spkbench.trained.report import CaseReport
 from spkbench.trained.rules import RatioRules, lacks_band
 from spkbench.trained.speaker import Speaker, front_identity
@@ -70,8 +69,8 @@ class TrainedSystem:
         corpus = dataset.corpus
         assert dataset.frontend is not None
         calibrator.check_direction(corpus.name)
-        frontend, splits = speech_detector(chains, dataset.frontend).frontend, dataset.splits("calibration")
-        sides = extract_sides(corpus, splits, frontend, dataset.cache)
+        frontend, splits = dataset.frontend, dataset.splits("calibration")
+        sides = dataset.sides
         target = np.concatenate([split.trials.target for split in dataset.splits("development")])
         return cls(
             name,
@@ -438,6 +437,7 @@ class TrainedSystem:
         bounds = tuple(rules.calibrator.calibrations[size_class].bounds_.tolist())
         simulated = self.trained_on["simulated"] or rules.conditions.simulated
         score, notes = rules.raw_score(scores, size_class), self.notes
+        notes += tuple(note for each in both for note in each.notes)
         if len(self.chains) > 1 and not self.weighs_parts:
             score, notes = float(scores.mean()), (*notes, UNWEIGHTED)
         return Verdict(test.name, score, llr, bounds, mismatches, rules.conditions, simulated, self.pretrained, notes)

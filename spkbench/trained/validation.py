@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.audio.case import SIDES
+from spkbench.corpus.audio.degradation import SIDES
 from spkbench.corpus.entries import EVALUATED, counted, examples
 from spkbench.corpus.protocol.copies import COPY, merged
 from spkbench.corpus.protocol.pairing import keep_trials
@@ -121,7 +121,9 @@ class _Answers:
             raise InputError(" ".join([*population.notes, lack]))
         self.scores = population.scores(self.split)
         if np.isnan(self.scores).all():
-            faults = {f"{side.names[row]} {why}": 0 for side in population.sides for row, why in side.faults.items()}
+            faults = {
+                f"{population.sides[0].names[row]} {why}": 0 for own in population.faults for row, why in own.items()
+            }
             raise InputError(f"No trial of {population.corpus.name} can be scored: {examples(faults, 3)}.")
         self.ratios, self.codes = np.zeros(len(self.scores)), np.zeros(len(self.scores), int)
         self.causes: dict[str, int] = defaultdict(lambda: len(self.causes), {"": 0})
@@ -153,7 +155,7 @@ class _Answers:
         recordings, summaries = self.population.sides[side], self.population.summaries[side]
         own = [summaries[row] for row in rows if row in summaries]
         refusals = [
-            Reason("cannot be used", f"{recordings.names[row]} {recordings.faults[row]}")
+            Reason("cannot be used", f"{recordings.names[row]} {self.population.faults[side][row]}")
             for row in rows
             if row not in summaries
         ] or list(rules.refusals(own))
@@ -188,7 +190,7 @@ def validate_recalibrated(
         population.leave_out(heard, named, "calibrated")
         return validate_calibration(population, rules, result)
     corpus, nobody = population.corpus, np.zeros_like(heard)
-    if not any(corpus.case_conditions):
+    if not any(corpus.degradations):
         population.corpus = replace(corpus, settings={**corpus.settings, **rules.conditions.case_conditions})
     # Folds speak for the saved calibration only if all of them together give that calibration.
     if not _same_calibration(population.rules(nobody), rules):

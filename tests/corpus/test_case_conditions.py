@@ -6,9 +6,11 @@ import scipy.signal
 
 from spkbench import InputError, Study, load_corpus
 from spkbench.corpus import read_samples
-from spkbench.corpus.audio.case import CaseCondition
+from spkbench.corpus.audio.degradation import Degradation
+from spkbench.corpus.audio.samples import Samples
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.degradation import can_encode
+from spkbench.pipeline.extraction import Listener
 
 
 @dataclass
@@ -24,12 +26,19 @@ class Bursts:
 
 
 def altered(text, sound, name="a", seed=0):
-    sound = CaseCondition.parse("test_condition", text).applied(sound, name, seed)
-    return read_samples(sound, sound.rate), sound.rate
+    degradation = Degradation.parse("test_condition", text, seed)
+    rate = degradation.working_rate(sound.rate, sound.rate)
+    return Listener(sound, name).degrade(rate, [degradation]).samples(), rate
+
+
+@pytest.fixture
+def tones_pass(monkeypatch):
+    """So that `Bursts` can stand for speech of a known level and length."""
+    monkeypatch.setattr("spkbench.frontend.degradation.other_sounds", lambda *_: np.empty((0, 2)))
 
 
 @pytest.mark.parametrize(("colour", "slope"), [("white", 0), ("pink", -6)])
-def test_noise_has_its_colour_and_its_level_below_the_speech(colour, slope):
+def test_noise_has_its_colour_and_its_level_below_the_speech(tones_pass, colour, slope):
     samples, rate = altered(f"snr=12,noise={colour}", Bursts())
     noise = samples - read_samples(Bursts(), rate)
     assert 10 * np.log10(0.005 / noise.var()) == pytest.approx(12, abs=0.3)
@@ -37,7 +46,7 @@ def test_noise_has_its_colour_and_its_level_below_the_speech(colour, slope):
     assert 10 * np.log10(power[hertz == 4000] / power[hertz == 1000]) == pytest.approx(slope, abs=0.5)
 
 
-def test_noise_follows_the_seed_and_the_name():
+def test_noise_follows_the_seed_and_the_name(tones_pass):
     first, again, other_name, other_seed = (
         altered("snr=0", Bursts(), *each)[0] for each in [("a", 0), ("a", 0), ("b", 0), ("a", 1)]
     )
@@ -74,17 +83,25 @@ def test_amr_runs_or_is_refused_with_the_codecs_that_there_are(voices):
             altered("amr", voices.sounds[0])
 
 
-def test_the_duration_counts_speech(voices):
+def test_the_duration_counts_speech(tones_pass, voices):
     assert len(altered("seconds=4", Bursts())[0]) / 16000 == pytest.approx(7.5, abs=0.3)
     assert len(altered("seconds=40", Bursts())[0]) == 20 * 16000
     samples, rate = altered("gsm,snr=15,seconds=2", voices.sounds[0])
     assert len(FrontEnd(rate=rate).analyse([samples]).frames) == pytest.approx(200, rel=0.15)
 
 
+def test_tones_do_not_count_towards_the_duration(voices):
+    tones, speech = read_samples(Bursts(), 16000, 6), read_samples(voices.sounds[0], 16000)
+    both = Samples([tones, speech], 16000)
+    assert len(altered("seconds=2", both)[0]) - len(tones) == pytest.approx(
+        len(altered("seconds=2", voices.sounds[0])[0]), abs=4000
+    )
+
+
 def test_a_condition_is_recorded_with_its_defaults():
     corpus = load_corpus(test_condition=" Seconds = 3, OPUS, snr=0,", enrol_condition="")
     assert corpus.settings["test_condition"] == "opus,kbps=16,snr=0,noise=pink,seconds=3"
-    assert corpus.case_conditions == (None, CaseCondition("opus", 16, 0, "pink", 3))
+    assert corpus.degradations == (None, Degradation("opus", 16, 0, "pink", 3))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +133,8 @@ def test_a_run_alters_one_side_and_keeps_its_trials_and_its_training(voice_files
 
     system, names = plain.train("cosine"), study.corpus.segments["segment"].tolist()
     for model, test, score in comparison[0].table()[["model", "test", "score"]].to_numpy()[::300]:
-        known, questioned = study.corpus.sounds[names.index(model)], study.corpus.sound_on(1, names.index(test))
+        known, questioned = (study.corpus.sounds[names.index(name)] for name in (model, test))
+        questioned = Listener(questioned, test).degrade(16000, study.corpus.degradations[1:])
         assert study.train("cosine").verify(system.enrol(known), questioned).score == pytest.approx(score, abs=1e-4)
     assert study.train("cosine").conditions.test_seconds[1] < 2.4 < system.conditions.test_seconds[1]
     with pytest.raises(InputError, match="a vector for each side"):

@@ -7,7 +7,7 @@ import pytest
 
 from spkbench import Comparison, InputError, Stage, Study, load_corpus
 from spkbench.corpus.folds import evaluation_folds
-from spkbench.pipeline.extraction import Extractor
+from spkbench.pipeline.extraction import Extractor, Listener
 
 
 def test_seeds_repeat_the_training_on_one_split_and_load_again(study, tmp_path):
@@ -27,9 +27,9 @@ def test_seeds_repeat_the_training_on_one_split_and_load_again(study, tmp_path):
 
 
 def test_seeds_and_folds_decode_each_recording_once_and_keep_the_fold_from_the_ubm(voices, tmp_path, monkeypatch):
-    decoded, decode = Counter(), Extractor.decode
-    monkeypatch.setattr(Extractor, "decode", lambda self, sound: decoded.update([sound.key]) or decode(self, sound))
-    monkeypatch.setattr(Extractor, "key", property(lambda self: repr((self.stages, self.altered)).encode().hex()))
+    decoded, decode = Counter(), Listener.decode
+    monkeypatch.setattr(Listener, "decode", lambda self, rate: decoded.update([self.name]) or decode(self, rate))
+    monkeypatch.setattr(Extractor, "key", property(lambda self: repr((self.stages, self.route)).encode().hex()))
     study = Study(voices, components=4, cache=tmp_path, workers=1)
     (result,) = study.compare("augment:channels=1+cosine", seeds=2, cross_validate=2)
     assert set(decoded.values()) == {1}

@@ -18,9 +18,9 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from spkbench import Encoder, InputError, Study
 from spkbench.corpus import open_sound, read_samples
+from spkbench.corpus.audio.samples import Samples
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.fbank import log_filter_banks
-from spkbench.pipeline.extraction import Samples
 from spkbench.runtime.models import DEFAULT_MODEL, find_model
 
 pytestmark = pytest.mark.onnx

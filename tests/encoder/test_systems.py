@@ -13,11 +13,11 @@ from distributed import Client, LocalCluster
 from spkbench import Comparison, Encoder, InputError, Speaker, Study, System, TrainedSystem
 from spkbench.analysis.frontier import Frontier, reducers_on_embeddings
 from spkbench.analysis.rerun import rerun
+from spkbench.corpus.audio.samples import Samples
 from spkbench.explore.bottleneck import BottleneckExplorer
 from spkbench.explore.manifolds import ManifoldExplorer
 from spkbench.figures.frontier import frontier_figure
 from spkbench.frontend import FrontEnd
-from spkbench.pipeline.extraction import Samples
 from spkbench.runtime.fingerprint import fingerprint
 
 

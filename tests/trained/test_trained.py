@@ -306,10 +306,14 @@ def test_a_copy_of_the_enrolment_or_of_the_training_audio_is_recognised(trained,
 
 
 @pytest.mark.parametrize("pair", [("tune4", "tune5"), ("noise1", "noise2")])
-def test_what_is_not_speech_gets_no_ratio(trained, shared, pair):
+def test_what_is_not_speech_gets_no_ratio(trained, audio, shared, pair):
     known, questioned = (shared / f"cases/audio/{name}.wav" for name in pair)
-    verdict = trained.verify(trained.enrol(known), questioned, like_training=True)
-    assert verdict.llr is None and f"{questioned} is not speech" in verdict.mismatches
+    for attempt in (
+        lambda: trained.enrol(known),
+        lambda: trained.verify(trained.enrol(audio("sim018-0-0")), questioned),
+    ):
+        with pytest.raises(InputError, match=r"holds 0\.\d+ s of speech.*s of it are not speech"):
+            attempt()
 
 
 def test_an_array_given_for_a_path_is_refused(trained):

@@ -11,11 +11,16 @@ import pytest
 import soundfile
 
 from spkbench import Comparison, InputError, TrainedSystem, load_corpus
-from spkbench.corpus import read_samples
 from spkbench.errors import InputWarning
+from spkbench.pipeline.extraction import Listener
 from spkbench.trained import population as population_module
 
 pytestmark = pytest.mark.filterwarnings("ignore::spkbench.errors.InputWarning")
+
+
+def as_tested(corpus, row, rate):
+    listener = Listener(corpus.sounds[row], corpus.segments["segment"][row])
+    return listener.degrade(rate, [each for each in corpus.degradations[1:] if each]).samples()
 
 
 @pytest.fixture
@@ -64,9 +69,8 @@ def test_every_trial_gets_the_answer_of_verify_and_none_is_dropped(local, people
             assert score == 0 and cause.startswith("no ratio" if expected is None else "refused")
     assert validation.without_ratio().sum(axis=1).to_dict() == {
         "refused: the enrolment cannot be used": 8,
-        "refused: the test cannot be used": 4,
+        "refused: the test cannot be used": 6,
         "refused: the test has too little speech": 2,
-        "no ratio: the test is not speech": 2,
         "no ratio: the test has too low a sampling rate": 2,
     }
     with_ratio = trials[trials["cause"] == ""]
@@ -163,8 +167,8 @@ def test_each_side_is_held_to_its_own_conditions(trained, people, manifest, tmp_
     corpus = load_corpus(manifest(people[40:], "rest.csv"), test_condition="g711", needs_background=False)
     studio, calls = corpus.sounds[4:], [tmp_path / "a.wav", tmp_path / "b.wav"]
     for row, call in enumerate(calls):
-        soundfile.write(call, read_samples(corpus.sound_on(1, 4 + row), 8000), 8000, "ALAW")
-    soundfile.write(tmp_path / "wide.wav", read_samples(corpus.sound_on(1, 5), 16000) / 4, 16000)
+        soundfile.write(call, as_tested(corpus, 4 + row, 8000), 8000, "ALAW")
+    soundfile.write(tmp_path / "wide.wav", as_tested(corpus, 5, 16000) / 4, 16000)
     for call in (calls[1], tmp_path / "wide.wav"):
         assert system.verify(system.enrol(studio[0]), call).mismatches == ()
     assert "highest frequencies" in repr(system.verify(system.enrol(studio[0]), studio[1]))
@@ -239,8 +243,9 @@ def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manife
         assert hashlib.sha256(Path(path).read_bytes()).hexdigest() in text
     assert "R&D" not in text and "<script" not in text and "spkbench verify" in text
 
-    tune = shared / "cases/audio/tune4.wav"
-    assert "exists" in spkbench("verify", system, speaker, tune, *options).output and page.read_text() == text
-    assert spkbench("verify", system, speaker, tune, *options, "--overwrite").exit_code == 0
+    narrow = tmp_path / "narrow.wav"
+    soundfile.write(narrow, soundfile.read(test)[0][::2], 8000)
+    assert "exists" in spkbench("verify", system, speaker, narrow, *options).output and page.read_text() == text
+    assert spkbench("verify", system, speaker, narrow, *options, "--overwrite").exit_code == 0
     text = page.read_text()
-    assert "No likelihood ratio can be given" in text and "is not speech" in text and "This case" not in text
+    assert "No likelihood ratio can be given" in text and "8,000 Hz" in text and "This case" not in text
