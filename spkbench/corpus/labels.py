@@ -9,7 +9,7 @@ from pathlib import Path
 from spkbench.corpus.audio.probing import SHORTEST_SECONDS
 from spkbench.corpus.builder import CorpusBuilder
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.entries import CUT, Entry, RecordingList, counted, examples
+from spkbench.corpus.entries import CUT, Entry, RecordingList, counted, examples, noting
 from spkbench.corpus.layouts.cells import set_labels
 from spkbench.corpus.layouts.kaldi import read_kaldi
 from spkbench.corpus.layouts.manifest import read_manifest
@@ -59,7 +59,9 @@ def corpus_from_labels(
 
     Examples
     --------
-    >>> corpus_from_labels(ids, "utt2spk", trials="trials.txt").evaluation().trials
+    >>> ids = [f"{speaker}/{session}/1" for speaker in "abcd" for session in ("may", "june")]
+    >>> len(corpus_from_labels(ids).evaluation().trials)
+    12
     """
     main = label_vectors(ids, labels, may_be_unknown=bool(trials))
     other = None if background_ids is None else label_vectors(background_ids, background_labels)
@@ -125,16 +127,13 @@ def label_vectors(vector_ids: Sequence[str], labels: Labels, may_be_unknown: boo
 
 
 def _from_columns(ids: list[str], columns: Mapping[str, Sequence[str]]) -> RecordingList:
-    needed = ["speaker", *["role"] * any(columns.get("role", ()))]
-    entries, faults = [], []
-    for row, name in enumerate(ids):
-        try:
-            set_labels(entry := Entry(name, ""), {key: cells[row] for key, cells in columns.items()})
+    needed = ["speaker", "role"] if any(columns.get("role", ())) else ["speaker"]
+    entries, faults = [Entry(name, "") for name in ids], list[str]()
+    for row, entry in enumerate(entries):
+        with noting(faults, entry.name):
+            set_labels(entry, {key: cells[row] for key, cells in columns.items()})
             if empty := [key for key in needed if not getattr(entry, key)]:
                 raise InputError(f"{' and '.join(empty)} must be filled in.")
-            entries.append(entry)
-        except InputError as error:
-            faults.append(f"{name}: {str(error).rstrip('.')}")
     if faults:
         raise InputError(f"The labels of {counted(len(faults), 'vector')} need correcting: {examples(faults, 10)}.")
     return RecordingList("labelled vectors", entries)

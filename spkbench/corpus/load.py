@@ -96,7 +96,11 @@ def load_corpus(
 
     Examples
     --------
-    >>> corpus = load_corpus("clips", pattern="{speaker}_*_{emotion}_*", speakers="actors.csv")  # doctest: +SKIP
+    >>> import soundfile
+    >>> for seed, name in enumerate(f"{who}_{mood}.wav" for who in "abcd" for mood in ("sad", "glad")):
+    ...     soundfile.write(name, np.random.default_rng(seed).normal(0, 0.1, 8000), 8000)
+    >>> load_corpus(".", pattern="{speaker}_{emotion}").conditions
+    ['emotion']
     """
     return inspect_corpus(**locals()).accepted()
 

@@ -26,7 +26,8 @@ def describe(found: CorpusReport | Corpus) -> str:
 
     Examples
     --------
-    >>> print(describe(load_corpus("recordings")))
+    >>> print(describe(study.corpus))
+    Corpus       simulated...
     """
     report = found if isinstance(found, CorpusReport) else CorpusReport(found.name, found.layout, corpus=found)
     corpus = report.corpus

@@ -1,5 +1,6 @@
 """One speaker out of a conversation: each person's turns in a file are one recording."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from spkbench.errors import InputError
 from spkbench.runtime.cache import Cache
 
 _LEAST_SECONDS = 1.0  # that a person must speak alone in a file of a corpus
-_ALWAYS_TURNS, _TABLES = (".rttm", ".textgrid"), (".txt", ".tsv", ".csv", ".lab", ".xlsx")
+_TABLES = (".txt", ".tsv", ".csv", ".lab", ".xlsx")
 
 
 def open_sound(
@@ -145,16 +146,9 @@ def _people(entry: Entry, annotation: Annotation | None, file: AudioFile | None)
     path, turns, people = annotation.path, annotation.turns, []
     names, channels = sorted({turn.speaker for turn in turns}), sorted({turn.channel for turn in turns})
     reading = f"In {path.name if path else 'the turns'}, {annotation.reading}: {examples(names, 20) or 'no names'}."
+    about = entry.name, str(path or ""), annotation.sha256
     for name in names:
-        kept = Turns(
-            entry.name,
-            str(path or ""),
-            annotation.sha256,
-            name,
-            reading,
-            file.frames / file.rate,
-            *_stretches(turns, name, entry),
-        )
+        kept = Turns(*about, name, reading, file.frames / file.rate, *_stretches(turns, name, entry))
         own = {channels.index(turn.channel) for turn in turns if turn.speaker == name}
         side = min(own) if len(channels) == 2 and len(own) == 1 else entry.side  # the turns tell the sides apart
         people.append(replace(entry, speaker=name, turns=kept, side=side, conditions=dict(entry.conditions)))
@@ -175,7 +169,12 @@ def _find_annotations(source: str | Path, entries: list[Entry]) -> tuple[dict[st
         exact = index.find(name)
         found = {entry.path for entry in exact or ([] if is_taken else index.find(name_parts(name)[-1]))}
         if len(paths) == 1 and root.is_file() and not annotation.turns[0].file:
-            found = paths if not is_taken or Path(min(paths)).stem.startswith(root.stem) else set()
+            is_anothers = is_taken or _has_audio(Path(min(paths)).with_name(root.name))
+            found = (
+                set()
+                if is_anothers and not re.match(rf"{re.escape(root.stem)}(?!\d)", Path(min(paths)).stem)
+                else paths
+            )
         if len(found) > 1:
             raise InputError(f"The turns of {name} could be those of {examples(sorted(found))}. Name more of its path.")
         if found:
@@ -193,20 +192,22 @@ def _find_annotations(source: str | Path, entries: list[Entry]) -> tuple[dict[st
 def _named_annotations(root: Path, index: NameIndex) -> Iterator[tuple[str, Annotation, bool]]:
     """The turns of one audio file at a time, its name, and whether they are named for audio that lies beside them."""
     paths = [root]
-    if root.is_dir():  # its other tables, and hidden files, are no turns
-        paths = [
-            path
-            for path in sorted(root.rglob("[!.]*"))
-            if path.suffix.lower() in _ALWAYS_TURNS or (path.suffix.lower() in _TABLES and index.find(path.stem))
-        ]
+    if root.is_dir():  # its hidden files, transcripts and other tables are no turns
+        files = sorted(root.rglob("[!.]*"))
+        paths = [path for path in files if path.suffix.lower() in (".rttm", ".textgrid")]
+        stems, tables = {path.stem for path in paths}, (path for path in files if path.suffix.lower() in _TABLES)
+        paths += [path for path in tables if path.stem not in stems and index.find(path.stem)]
     for path in paths:
         annotation, by_file = read_annotation(path), defaultdict(list)
         own = path.relative_to(root if root.is_dir() else root.parent).with_suffix("").as_posix()
-        is_taken = any(path.with_suffix(f".{suffix}").exists() for suffix in AUDIO_SUFFIXES)
         for turn in annotation.turns:
             by_file[turn.file.removesuffix(".eaf") or own].append(turn)
         for name, turns in by_file.items():
-            yield name, annotation._replace(turns=turns), is_taken and name == own
+            yield name, annotation._replace(turns=turns), name == own and _has_audio(path)
+
+
+def _has_audio(annotation: Path) -> bool:
+    return any(annotation.with_suffix(f".{suffix}").exists() for suffix in AUDIO_SUFFIXES)
 
 
 def _check_fit(annotation: Annotation, entry: Entry, file: AudioFile) -> None:

@@ -216,3 +216,11 @@ def test_a_corpus_refuses_a_diarisers_names_and_turns_without_audio(talks):
     shutil.copy(talks.parent / "all.rttm", talks)
     with pytest.raises(InputError, match="Keep one"):
         load_corpus(talks, turns=talks)
+
+
+def test_an_interviewer_is_not_taken_for_one_person(talks):
+    for path in talks.rglob("*.txt"):
+        path.write_text(path.read_text().replace("p0", "Interviewer"))
+    corpus = load_corpus(talks, turns=talks)
+    assert sorted(set(corpus.segments["speaker"])) == [f"p{number}" for number in range(1, 8)]
+    assert any("Interviewer is taken to mean that nobody knows" in note for note in corpus.notes)

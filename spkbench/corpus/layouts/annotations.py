@@ -26,7 +26,7 @@ _NAMING_TIER = re.compile(r"(?i)speakers?(.?(id|name|turn)s?)?|spkr?|talkers?|tu
 # Tiers and labels that are about what was said, and not about who said it.
 _LEVEL = r"(words?|phones?|phonemes?|syllables?|segments?|comments?|notes?|transcript(ion)?|text|translation|default)"
 _SPEECH = re.compile(r"(?i)speech|sounding|voice|x|v")
-_PAUSE = re.compile(r"(?i)\W*(sil|silent|silence|pause|p:|non.?speech)\W*|sp|#|_")
+_PAUSE = re.compile(r"(?i)\W*(sil|silent|silence|pause|p:|non.?speech)\W*|(?-i:sp)|#|_")
 
 
 class Turn(NamedTuple):
@@ -149,8 +149,8 @@ def _with_speakers(path: Path, turns: list[Turn]) -> tuple[list[Turn], str]:
     for turn in turns:
         tiers[re.sub(rf"(?i)(?<=\w)\W+{_LEVEL}$", "", turn.speaker)].append(turn)  # aligners write `anna - words`
     people = [name for name in tiers if not re.fullmatch(f"(?i){_LEVEL}", name)] or [*tiers]
-    naming = [name for name in tiers if _NAMING_TIER.fullmatch(name)]
-    if not naming and len(people) == 1 and (not people[0] or _are_names([turn.label for turn in tiers[people[0]]])):
+    naming = [name for name in tiers if _NAMING_TIER.fullmatch(name) and (len(people) == 1 or _are_names(tiers[name]))]
+    if not naming and len(people) == 1 and (not people[0] or _are_names(tiers[people[0]])):
         naming = people
     if not naming:
         if all(re.fullmatch(f"(?i){_LEVEL}", name) for name in people):
@@ -160,11 +160,12 @@ def _with_speakers(path: Path, turns: list[Turn]) -> tuple[list[Turn], str]:
     if not any(turn.label for turn in tiers[naming[0]]):
         return [turn._replace(speaker="") for turn in turns], "it names nobody, so all its ranges are one speaker's"
     turns = [turn._replace(speaker=parse_name(turn.label) or "unlabelled") for turn in tiers[naming[0]]]
-    return turns, f"the speakers are the labels of the tier {naming[0]}" if len(
-        tiers
-    ) > 1 else "the speakers are the labels"
+    where = f" of the tier {naming[0]}" if len(tiers) > 1 else ""
+    return turns, f"the speakers are the labels{where}"
 
 
-def _are_names(labels: list[str]) -> bool:
+def _are_names(turns: list[Turn]) -> bool:
+    """Names are short and recur, which is not so of what is said."""
+    labels = {turn.label for turn in turns}
     are_short = all(label and len(label.split()) <= 3 and not _SPEECH.fullmatch(label) for label in labels)
-    return are_short and len(set(labels)) <= max(4, len(labels) / 2)
+    return are_short and len(labels) <= max(4, len(turns) / 2)

@@ -39,7 +39,7 @@ def set_labels(entry: Entry, labels: Mapping[str, str]) -> None:
         value = {"sex": parse_sex, "role": parse_role}.get(name, parse_name if name in LABELS else str)(text)
         if name == "model":
             known = entry.models[0] if entry.models else ""
-            entry.models = entry.models or (value,) * bool(value)
+            entry.models = entry.models or ((value,) if value else ())
         elif name in LABELS:
             known = "" if name == "speaker" and entry.anonymous else getattr(entry, name)
             setattr(entry, name, known or value)

@@ -157,13 +157,13 @@ def _read_speaker_folders(root: Path, listing: RecordingList) -> str:
         raise UnknownSpeakersError(
             f"The folders at the top of {root / wrapper} may not be speakers: {reason}. "
             f"{_ways_to_name_speakers(fitting[0])} If the folders are speakers, say so with --pattern "
-            f"'{wrapper}{{speaker}}/{'{session}/' * (depth - 2)}*'."
+            f"'{wrapper}{{speaker}}/{'{session}/' if depth > 2 else ''}*'."
         )
     listing.layout = "folders speaker/session/file" if depth > 2 else "folders speaker/file"
     for entry, name in zip(listing.entries, names, strict=True):
         entry.name = name
     labels = [dict(zip(("speaker", "session"), p[:-1], strict=False)) if len(p) < 4 else None for p in paths]
-    label_entries(listing, labels, f"the {listing.layout}" + f" in {wrapper}" * bool(wrapper))
+    label_entries(listing, labels, f"the {listing.layout} in {wrapper}" if wrapper else f"the {listing.layout}")
     return wrapper
 
 
@@ -232,7 +232,7 @@ def _speakers_in_names(files: set[tuple[str, str]], folder_count: int) -> list[s
 def _ways_to_name_speakers(example: str) -> str:
     *folders, file = example.split("/")
     if len(folders) > 1:
-        guess = "*/{speaker}/" + "{session}/" * (len(folders) > 2) + "*"
+        guess = "*/{speaker}/{session}/*" if len(folders) > 2 else "*/{speaker}/*"
     else:
         guess = "{speaker}" + (joint[0] if (joint := re.search(r"[-_ ]", file)) else "_") + "*"
     return (

@@ -5,7 +5,7 @@ from pathlib import Path, PurePath
 from typing import TypeVar
 
 from spkbench.corpus.audio.recording import parse_channel
-from spkbench.corpus.entries import Entry, RecordingList, counted, examples, line_problems
+from spkbench.corpus.entries import Entry, RecordingList, counted, examples, line_problems, noting
 from spkbench.corpus.layouts.cells import locate, parse_sex, parse_time
 from spkbench.corpus.layouts.pipes import read_wav_entry
 from spkbench.corpus.tables import read_lines
@@ -19,19 +19,18 @@ def read_map(
 ) -> dict[str, Value | None]:
     """`key value` lines, or nothing if the file is absent. A bad line's value is None, and it joins the problems."""
     values: dict[str, Value | None] = {}
-    faults = []
+    faults: list[str] = []
     for line, text in enumerate(read_lines(path) if path.exists() else (), 1):
         if not text.strip() or text.split()[0] == "#":
             continue
         key, *rest = text.strip().split(maxsplit=1)
-        try:
+        with noting(faults, f"line {line}"):
+            earlier = values.setdefault(key, None)
             if not rest:
                 raise InputError(f"{key} has nothing after it")
-            if values.setdefault(key, value := parse(rest[0])) != value:
+            if (value := parse(rest[0])) != earlier and earlier is not None:
                 raise InputError(f"{key} is listed twice")
-        except InputError as error:
-            values.setdefault(key, None)
-            faults.append(f"line {line}: {str(error).rstrip('.')}")
+            values[key] = value
     problems += [problem + remedy for problem in line_problems(path, faults)]
     return values
 

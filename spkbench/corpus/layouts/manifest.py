@@ -10,7 +10,7 @@ import numpy as np
 
 from spkbench.corpus.audio.probing import probe_files
 from spkbench.corpus.audio.recording import parse_channel
-from spkbench.corpus.entries import Entry, RecordingList, examples, line_problems
+from spkbench.corpus.entries import Entry, RecordingList, examples, line_problems, noting
 from spkbench.corpus.layouts.cells import LABELS, label_name, locate, set_labels, settle_sexes
 from spkbench.corpus.layouts.folders import why_not_speakers
 from spkbench.corpus.layouts.times import read_times
@@ -35,9 +35,7 @@ def read_manifest(
     table = read_table(path, headings, required)
     listing, faults = RecordingList("manifest"), list(table.problems)
     if not table.lines:
-        return RecordingList(
-            "manifest", problems=[f"{path} has no rows under its header. Add a row for each recording."]
-        )
+        raise InputError(f"{path} has no rows under its header. Add a row for each recording.")
     settle_sexes(table, listing)
     written = [_DATA_ROOT.sub("", cells["path"]) for _, cells in table.rows]
     listing.folders = [path.parent, path.parent / "clips", Path.cwd()]
@@ -45,26 +43,23 @@ def read_manifest(
     times, time_headings = read_times(table, cache(partial(_file_sizes, places, store)) if audio else None, faults)
     others = [heading for heading in table.unused if heading not in time_headings]
     conditions = {label_name(heading, is_condition=True): table.cells[heading] for heading in others}
-    required += ["role"] * any(cells["role"] for _, cells in table.rows)
+    if any(cells["role"] for _, cells in table.rows):
+        required.append("role")
     ids_differ = len({cells["id"] for _, cells in table.rows}) == len(table.rows)
     for row, ((line, cells), (start, end)) in enumerate(zip(table.rows, times.tolist(), strict=True)):
         if not cells["speaker"] and column_key(cells["path"] or cells["id"]) in SUMMARY_WORDS:
             listing.reading.append(f"Line {line} of {path.name} sums up the others, and is not used.")
             continue
-        try:
+        with noting(faults, f"line {line}"):
             if empty := [name for name in required if not cells[name]]:
                 raise InputError(f"{' and '.join(empty)} must be filled in.")
             entry = _cut(written[row], places[row], parse_channel(cells["channel"]), start, end)
             if cells["id"]:
-                entry.name, entry.aliases = (
-                    cells["id"] if ids_differ or not cells["path"] else entry.name,
-                    (cells["id"],),
-                )
+                entry.aliases = (cells["id"],)
+                entry.name = cells["id"] if ids_differ or not cells["path"] else entry.name
             set_labels(entry, {name: cells[name] for name in LABELS})
             entry.conditions = {name: column[row] for name, column in conditions.items() if name}
             listing.entries.append(entry)
-        except InputError as error:
-            faults.append(f"line {line}: {str(error).rstrip('.')}")
     taken = {name: heading for name, heading in table.taken.items() if any(table.cells[heading])}
     taken = {name: heading for name, heading in taken.items() if heading not in time_headings}
     sentence = describe_columns(path, taken | {meaning: heading for heading, meaning in time_headings.items()}, ())

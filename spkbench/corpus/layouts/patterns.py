@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from spkbench.corpus.entries import Entry, RecordingList, examples
+from spkbench.corpus.entries import Entry, RecordingList, examples, noting
 from spkbench.corpus.layouts.cells import label_name, set_labels
 from spkbench.errors import InputError
 
@@ -68,15 +68,12 @@ class PathPattern:
 
 def label_entries(listing: RecordingList, labels: Sequence[dict[str, str] | None], origin: str) -> None:
     """Gives each entry what was found in its path, or a fault if nothing was, and tells the user by an example."""
-    faults = []
+    faults: list[str] = []
     for entry, found in zip(listing.entries, labels, strict=True):
-        try:
-            if found:
-                set_labels(entry, found)
-            else:
-                entry.fault = f"does not match {origin}"
-        except InputError as error:
-            faults.append(f"{entry.name}: {str(error).rstrip('.')}")
+        if not found:
+            entry.fault = f"does not match {origin}"
+        with noting(faults, entry.name):
+            set_labels(entry, found or {})
     if faults:
         listing.problems.append(f"Labels from {origin} need correcting: {examples(faults, 3)}.")
     pairs: list[tuple[Entry, dict[str, str]]] = [(e, f) for e, f in zip(listing.entries, labels, strict=True) if f]

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from spkbench.corpus.entries import RecordingList, counted, examples, line_problems
+from spkbench.corpus.entries import RecordingList, counted, examples, line_problems, noting
 from spkbench.corpus.layouts.cells import label_name, parse_name, parse_sex, set_labels, settle_sexes
 from spkbench.corpus.layouts.kaldi import read_map
-from spkbench.corpus.tables import column_key, read_table
+from spkbench.corpus.tables import column_key, read_lines, read_table
 from spkbench.corpus.tables.vocabulary import ID_HEADINGS, MANIFEST_HEADINGS
 from spkbench.errors import InputError
 
@@ -37,14 +37,12 @@ def label_speakers(listing: RecordingList, path: Path, must_fit: bool = True) ->
     known = {name for entry in listing.entries for name in entry.conditions}
     labels = {label_name(heading): heading for heading, cells in columns.items() if heading != key and any(cells)}
     labels = {f"speaker_{name}" if name in {"speaker", *known} else name: labels[name] for name in labels if name}
-    faults = []
+    faults: list[str] = []
     for row, name in enumerate(columns[key]):
         cells = {label: columns[heading][row] for label, heading in labels.items()}
-        try:
+        with noting(faults, f"speaker {name}"):
             for entry in entries[names[name]] if name in names else ():
                 set_labels(entry, cells)
-        except InputError as error:
-            faults.append(f"speaker {name}: {str(error).rstrip('.')}")
     if faults:
         listing.problems.append(f"{path} needs correcting: {examples(faults, 10)}.")
     given = ", ".join(labels) or "nothing"
@@ -63,10 +61,9 @@ def _read_columns(path: Path, speakers: set[str], listing: RecordingList) -> tup
     if path.name.lower().startswith("spk2gender"):
         sexes = read_map(path, parse_sex, listing.problems)
         return "speaker", {"speaker": [*sexes], "sex": [sex or "" for sex in sexes.values()]}
-    if form := _LINE_FORMS.get(path.name.lower()):
-        text = path.read_text("utf-8-sig", errors="replace")
-        if rows := [match.groupdict() for match in re.finditer(form, text, re.MULTILINE)]:
-            return "speaker", {name: [row[name] for row in rows] for name in rows[0]}
+    form = _LINE_FORMS.get(path.name.lower())
+    if form and (rows := [match.groupdict() for line in read_lines(path) if (match := re.match(form, line))]):
+        return "speaker", {name: [row[name] for row in rows] for name in rows[0]}
     try:
         table = read_table(path, _HEADINGS, ("sex",))
     except InputError:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
+from spkbench.corpus.protocol.copies import merged
 from spkbench.corpus.protocol.names import NameIndex, split_side
 from spkbench.corpus.protocol.trials import Split, Trials
 from spkbench.corpus.tables.trials import TrialFile, read_enrolments, read_trials
@@ -154,21 +155,15 @@ def _name_unknown_speakers(listed: ListedTrials) -> None:
     written, named = listed.written, listed.roles()
     if written.target is None or not any(entry.anonymous for entry in named):
         return
-    links = defaultdict(list)
+    entries = sorted(named, key=lambda entry: (entry.anonymous, entry.name))
+    rows = {entry: row for row, entry in enumerate(entries)}
     pairs = zip(*(written.names[side].rows[written.target] for side in ("model", "test")), strict=True)
-    for group in (*listed.models, *(listed.models[model][:1] + listed.tests[test] for model, test in pairs)):
-        for entry in group[1:]:
-            links[entry].append(group[0])
-            links[group[0]].append(entry)
-    unknown = {entry for entry in named if entry.anonymous}
-    for first in sorted(named, key=lambda entry: (entry.anonymous, entry.name)):
-        unknown.discard(first)
-        reached = [first]
-        while reached:
-            for entry in unknown.intersection(links[reached.pop()]):
-                entry.speaker = first.speaker
-                unknown.remove(entry)
-                reached.append(entry)
+    groups = (*listed.models, *(listed.models[model][:1] + listed.tests[test] for model, test in pairs))
+    links = [(rows[group[0]], rows[entry]) for group in groups for entry in group[1:]]
+    speakers: dict[int, str] = {}
+    for entry, person in zip(entries, merged(range(len(entries)), links), strict=True):
+        speaker = speakers.setdefault(person, entry.speaker)
+        entry.speaker = speaker if entry.anonymous else entry.speaker
 
 
 def _label_problems(path: Path, listed: ListedTrials) -> list[str]:

@@ -6,7 +6,9 @@ from statistics import median
 
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
 
-_NOBODY = r"n/a|n\.a\.?|<na>|(?-i:nan|NaN|NAN)|none|null|unk|tb[cd]|misc|others?|missing|multiple"
+_NOBODY = (
+    r"n/a|n\.a\.?|<na>|(?-i:nan|NaN|NAN)|none|null|unk|tb[cd]|misc|others?|missing|multiple|overlap|both|noise|music"
+)
 _UNKNOWN = "(unknown|unidentified|unlabell?ed|unassigned|undefined|not[-_ ]known)"
 _PLACEHOLDER = re.compile(
     rf"(?i)[-\s?.*_–—]+|-1(\.0)?|\W?({_NOBODY}|(speaker.?|spk.?)?{_UNKNOWN}(.?(speaker|spk|(fe)?male))?[-_ \d]*)\W?"
@@ -23,13 +25,25 @@ _AUGMENTED = re.compile(r"(?<![^/])rev\d+[-_]|[-_](reverb|rvb|noise|music|babble
 def settle_people(listing: RecordingList, has_trials: bool = False) -> None:
     """Makes each speaker of the listing one person, or adds to its problems."""
     _join_altered_copies(listing)
-    _settle_placeholders(listing, has_trials)
-    if names := _per_file_names([entry for entry in listing.entries if entry.speaker and not entry.anonymous]):
+    known = [entry for entry in listing.entries if entry.speaker and not entry.anonymous]
+    sizes = Counter(entry.speaker for entry in known)
+    placeholders = set(filter(_PLACEHOLDER.fullmatch, sizes))
+    if names := _per_file_names([entry for entry in known if entry.speaker not in placeholders]):
         listing.problems.append(
             f"The speakers are called {examples(names, 4)}. Such names, as a diariser gives them, hold within one "
             "recording only, so each would stand for several people. Give each person one name of their own, such as "
             "P01, in all recordings."
         )
+        return
+    # Among people with names of their own, the interviewer of one conversation need not be that of the next.
+    placeholders |= {entry.speaker for entry in known if entry.turns and re.fullmatch(f"(?i){_ROLE}", entry.speaker)}
+    if "NA" in sizes:  # R's word for a missing value, and somebody's initials
+        if sizes["NA"] == median(sizes.values()) or sum(bool(re.fullmatch("[A-Z]{2,3}", name)) for name in sizes) > 1:
+            listing.notes.append("NA is taken for one person's name. Where it means that nobody knows, write unknown.")
+        else:
+            placeholders.add("NA")
+    if placeholders:
+        _set_aside(listing, placeholders, has_trials)
 
 
 def _join_altered_copies(listing: RecordingList) -> None:
@@ -56,16 +70,8 @@ def _join_altered_copies(listing: RecordingList) -> None:
         )
 
 
-def _settle_placeholders(listing: RecordingList, has_trials: bool) -> None:
-    sizes = Counter(entry.speaker for entry in listing.entries if entry.speaker and not entry.anonymous)
-    placeholders = {name for name in sizes if _PLACEHOLDER.fullmatch(name)}
-    if "NA" in sizes:  # R's word for a missing value, and somebody's initials
-        if sizes["NA"] == median(sizes.values()) or sum(bool(re.fullmatch("[A-Z]{2,3}", name)) for name in sizes) > 1:
-            listing.notes.append("NA is taken for one person's name. Where it means that nobody knows, write unknown.")
-        else:
-            placeholders.add("NA")
-    if not (unknown := [entry for entry in listing.entries if entry.speaker in placeholders]):
-        return
+def _set_aside(listing: RecordingList, placeholders: set[str], has_trials: bool) -> None:
+    unknown = [entry for entry in listing.entries if entry.speaker in placeholders]
     if has_trials:
         outcome = "are used only where the trial list names them"
         for entry in unknown:
@@ -83,8 +89,9 @@ def _settle_placeholders(listing: RecordingList, has_trials: bool) -> None:
 def _per_file_names(entries: list[Entry]) -> list[str]:
     """The speakers, if their names start afresh in each conversation."""
     names = sorted({entry.speaker for entry in entries})
-    if "SPEAKER_00" in names and len(names) <= 2 * _MOST_IN_A_ROOM:  # pyannote's
-        return names
+    diarised = [name for name in names if re.fullmatch(r"SPEAKER_\d\d", name)]  # pyannote's, perhaps renamed in part
+    if diarised and len(diarised) <= 2 * _MOST_IN_A_ROOM and (diarised[0] == "SPEAKER_00" or diarised != names):
+        return diarised
     if not all(map(_PER_FILE.fullmatch, names)):
         return []
     in_file, in_session = defaultdict(set), defaultdict(set)

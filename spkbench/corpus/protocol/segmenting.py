@@ -41,11 +41,13 @@ def make_segments(entries: list[Entry], seconds: float, join_by: str | None = No
 def describe_mixing(segments: list[Entry]) -> list[str]:
     """A sentence on the conditions whose values were mixed by joining, if any were."""
     mixed = Counter(name for segment in segments for name, value in segment.conditions.items() if value == MIXED)
+    if not mixed:
+        return []
     counts = examples((f"{name} in {count:,}" for name, count in mixed.items()), 12)
     return [
         f"Some of the {len(segments):,} segments join recordings that differ in a condition, which is then {MIXED}: "
         f"{counts}. --join-by keeps a condition's values apart."
-    ] * bool(mixed)
+    ]
 
 
 def _arrange(entries: list[Entry], seconds: float) -> Iterator[tuple[Entry, ...]]:
