@@ -120,6 +120,7 @@ def test_turns_that_cannot_be_right_are_refused(call, write):
         (write("a.txt", ["1\t2\ta", "5\t3\ta", "x\t7\ta"]), r"2 lines to correct: line 2: end \(3\) is before.*line 3"),
         (write("b.txt", ["1\t2\ta", "5\t30\tb"]), "ends at 30 s"),
         (write("c.txt", ["1\t2\ta", "0\t3\tb"]), "no stretch in which that person speaks alone"),
+        (write("h.csv", ["speaker,start,end", ",1,2"]), "unlabelled. None is a"),
         (write("d.txt", []), "holds no turns"),
         (write("e.TextGrid", ["text"]), "not a whole TextGrid"),
         (save_textgrid(call.with_name("f.TextGrid"), {"a": [(0, 1, "x")]}, seconds=5), "made for 5 s of audio"),

@@ -15,7 +15,7 @@ from spkbench.corpus.tables.sheet import open_sheet
 from spkbench.corpus.tables.vocabulary import MANIFEST_HEADINGS, PATH_HEADINGS
 from spkbench.errors import InputError
 
-_TIME = r"(?:\d+:){0,2}\d*[.,]?\d+(?:e-\d+)?"
+_TIME = r"(?:\d+:){0,2}\d*[.,]?\d+(?:[eE][-+]?\d+)?"
 RANGE = re.compile(rf"({_TIME})\s*[-–]\s*({_TIME})")
 _HEADINGS = {
     "file": (*PATH_HEADINGS, "recording", "recordingid", "fileid", "uri"),
@@ -75,8 +75,9 @@ def _read_rows(path: Path) -> list[Turn]:
     for line, cells in sheet.rows():
         if not begun and sum(bool(time_heading(cell)) for cell in cells) > 1:
             header = cells
-        # Audacity gives a label's frequencies on a line that starts with a backslash.
-        if cells == header or sheet.is_comment(cells) or cells[0] == "\\" or (is_rttm and cells[0] != "SPEAKER"):
+        # Audacity gives a label's frequencies on a line that starts with a backslash, and RTTM has other types of line.
+        is_other = cells[0] == "\\" or (is_rttm and re.fullmatch(r"(?!SPEAKER$)[A-Z_/-]+|;;.*", cells[0]))
+        if cells == header or sheet.is_comment(cells) or is_other:
             continue
         if begun := begun or any(re.fullmatch(_TIME, cell) or RANGE.fullmatch(cell) for cell in cells):
             with noting(faults, f"line {line}"):
@@ -157,7 +158,7 @@ def _with_speakers(path: Path, turns: list[Turn]) -> tuple[list[Turn], str]:
             raise InputError(f"{path} does not say who speaks. Give each person a tier, or add one named speaker.")
         turns = [turn._replace(speaker=parse_name(name)) for name in people for turn in tiers[name]]
         return turns, "the speakers are the tiers"
-    if not any(turn.label for turn in tiers[naming[0]]):
+    if not naming[0] and not any(turn.label for turn in turns):
         return [turn._replace(speaker="") for turn in turns], "it names nobody, so all its ranges are one speaker's"
     turns = [turn._replace(speaker=parse_name(turn.label) or "unlabelled") for turn in tiers[naming[0]]]
     where = f" of the tier {naming[0]}" if len(tiers) > 1 else ""
