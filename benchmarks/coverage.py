@@ -1,6 +1,6 @@
 """`python -m benchmarks.coverage [RESULTS]`: how often each 95 % interval holds the truth, and how wide it is.
 
-It prints the tables of docs/metrics.md. RESULTS is the folder of a run: its last system is measured on speakers drawn
+Its table is excerpted in docs/metrics.md. RESULTS is the folder of a run: its last system is measured on speakers drawn
 from its own, and compared with its first.
 """
 

@@ -37,6 +37,8 @@ def is_right(answer):
         lines("{c} {m} {r} {t} {s}"),
         lines("{sign} {s}"),
         lines("{s} {word}"),
+        lines("{bit:.18e} {s:.18e}", "# label score\n"),
+        lines("{s:.18e},{sign:.18e}"),
         lines("{bit},{s}"),
         lines("{m} {t} {s} {word}"),
         lines("{m} {t} {bit} {s}"),

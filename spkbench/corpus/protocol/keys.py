@@ -1,6 +1,7 @@
 """Match scores with a key by name, and find out who speaks in each trial."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,9 @@ def labelled_trials(
     if key:
         rows, unasked = _match(scores, key)
         if unasked:
-            among = "among the key's bona fide trials" if key.spoofed else "in the key"
-            notes.append(f"{file}: {unasked:,} of {len(scores):,} scores are not {among}, and unused.")
+            notes.append(
+                f"{file}: {unasked:,} of {len(scores):,} scores are unused: the key lacks them or leaves them out."
+            )
         if scores.target is not None and (other := np.count_nonzero((scores.target[rows] != key.target)[rows >= 0])):
             notes.append(f"{file} labels {other:,} trial(s) otherwise than the key, which is followed.")
         if (rows >= 0).all():
@@ -113,14 +115,9 @@ def _match(scores: TrialFile, key: TrialFile) -> tuple[np.ndarray, int]:
 
 def _trial_numbers(columns: list[TextColumn], known: list[TextColumn]) -> np.ndarray:
     """One number for each row's names, or -1 if any is not among those known."""
-    numbers, unknown = np.zeros(len(columns[0].rows), np.int64), np.zeros(len(columns[0].rows), bool)
-    for column, names in zip(columns, known, strict=True):
-        places = column.numbered_as(names)
-        numbers *= len(names.names)
-        numbers += places
-        unknown |= places < 0
-    numbers[unknown] = -1
-    return numbers
+    places = [column.numbered_as(names) for column, names in zip(columns, known, strict=True)]
+    numbers = np.ravel_multi_index(places, [len(names.names) for names in known], mode="clip")
+    return np.where(np.min(places, axis=0) < 0, -1, numbers)
 
 
 def _refuse_conflicts(
@@ -142,15 +139,20 @@ def trials_of(names: Mapping[str, TextColumn], target: np.ndarray, speakers: Spe
     model, test = (
         names.get(side) or TextColumn.of([""], np.zeros(len(target), np.int32)) for side in ("model", "test")
     )
+    unknown = Trials(model.names, test.names, model.rows, test.rows, target)
     if speakers:
-        found = [_listed_speakers(side.names, *speakers) for side in (model, test)]
-    elif "model_speaker" in names and "test_speaker" in names:
-        model_names, model_speakers, model_rows = model.paired(names["model_speaker"])
-        test_names, test_speakers, test_rows = test.paired(names["test_speaker"])
-        return Trials(model_names, test_names, model_rows, test_rows, target, model_speakers, test_speakers)
-    else:
-        found = _speakers_in_names(model, test, target)
-    return Trials(model.names, test.names, model.rows, test.rows, target, *found)
+        first, second = (_listed_speakers(side.names, *speakers) for side in (model, test))
+        return replace(unknown, model_speakers=first, test_speakers=second)
+    if "model_speaker" in names and "test_speaker" in names:
+        model_names, first, model_rows = model.paired(names["model_speaker"])
+        test_names, second, test_rows = test.paired(names["test_speaker"])
+        return Trials(model_names, test_names, model_rows, test_rows, target, first, second)
+    # The starts of names such as id10270/x6uYqmx31kE/00001.wav, provided that they explain every label.
+    for mark in (mark for mark in "/-_" if mark in model.names[0] + test.names[0]):
+        first, second = (np.array([name.partition(mark)[0] for name in side.names], object) for side in (model, test))
+        if not _contradicted(found := replace(unknown, model_speakers=first, test_speakers=second)):
+            return found
+    return unknown
 
 
 def _listed_speakers(names: np.ndarray, path: Path, speaker_of: Mapping[str, str]) -> np.ndarray:
@@ -160,14 +162,3 @@ def _listed_speakers(names: np.ndarray, path: Path, speaker_of: Mapping[str, str
             f"{path} has no speaker for {len(unlisted):,} name(s), such as {unlisted[0]!r}. List every model and test."
         )
     return np.array([speaker_of.get(name, name) for name in names], object)
-
-
-def _speakers_in_names(model: TextColumn, test: TextColumn, target: np.ndarray) -> list[np.ndarray]:
-    """The starts of names such as id10270/x6uYqmx31kE/00001.wav, provided that they explain every label."""
-    for mark in "/-_":
-        if mark in model.names[0] + test.names[0]:
-            starts = [np.array([name.partition(mark)[0] for name in side.names], object) for side in (model, test)]
-            first, second = TextColumn.of(starts[0], model.rows), TextColumn.of(starts[1], test.rows)
-            if np.array_equal(first.same_as(second), target):
-                return starts
-    return []

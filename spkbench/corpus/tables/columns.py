@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.tables.vocabulary import NUMBER, NUMBER_WORDS
+from spkbench.corpus.tables.vocabulary import NO_NUMBER, NUMBER
 from spkbench.errors import InputError
 
 
@@ -57,7 +57,7 @@ class TextColumn:
 
 def has_decimal_commas(path: Path, sample: Sequence[str]) -> bool:
     with_commas = [cell for cell in sample if "," in cell and NUMBER.fullmatch(cell)]
-    if not with_commas or any("." in cell for cell in sample):
+    if not with_commas or any("." in cell and NUMBER.fullmatch(cell) for cell in sample):
         return False
     if all(re.fullmatch(r"[-+−]?[1-9]\d{0,2},\d{3}", cell) for cell in with_commas):
         raise InputError(
@@ -72,13 +72,13 @@ def parse_numbers(path: Path, cells: np.ndarray, lines: np.ndarray, decimal_comm
     if not decimal_commas and "_" not in "".join(cells.ravel().tolist()):  # Python would read 19_198 as a number
         with suppress(ValueError):
             return cells.astype(np.float64)
-    values = np.empty(cells.size)
+    if all(cell.lower() in ("true", "false") for cell in cells.flat):  # Boolean vectors
+        return (np.strings.lower(cells.astype(str)) == "true").astype(float)
+    values = np.full(cells.size, np.nan)
     for place, cell in enumerate(map(str.strip, cells.flat)):
         if NUMBER.fullmatch(cell) and ("." if decimal_commas else ",") not in cell:
             values[place] = float(cell.replace(",", ".").replace("−", "-"))
-        elif cell.lower() in NUMBER_WORDS:
-            values[place] = NUMBER_WORDS[cell.lower()]
-        else:
+        elif cell.lower() not in NO_NUMBER:
             fault = "is not a number like the others" if NUMBER.fullmatch(cell) else "is not a number"
             line = lines[place // cells.shape[1]]
             raise InputError(f"{path}, line {line:,}: {cell[:60]!r} {fault}. Write a plain number, or remove the line.")

@@ -8,17 +8,20 @@ from typing import Literal
 import numpy as np
 
 from spkbench.corpus.tables.columns import TextColumn
-from spkbench.corpus.tables.sheet import BLANKS, Row, Sheet, Test, is_value, usual_width
+from spkbench.corpus.tables.sheet import BLANKS, Sheet, Test, usual_width
 from spkbench.corpus.tables.vocabulary import (
     ATTACK_HEADING,
     DECISION,
+    NO_ATTACK,
     NUMBER,
-    SPOOF_WORDS,
     TRIAL_HEADINGS,
     TRIAL_ROLE,
     TRIAL_WORDS,
     VAGUE_HEADINGS,
+    are_numbers,
     column_key,
+    is_spoof,
+    is_value,
     role_of,
     truth,
 )
@@ -43,9 +46,10 @@ class TrialLayout:
             raise InputError(f"{self.path} has {self.width:,} columns; the limit is 1,000. Give one trial a line.")
         self.header, self.first = _find_start(sheet, self.width, is_known)
         self.notes: list[str] = []
-        if matrix := kind == "scores" and not self.header and _matrix_header(rows[:50], self.width):
-            self.first, self.header = matrix[0] + 1, ["", *matrix[1][1 - self.width :]]
-        self.is_matrix = bool(matrix)
+        matrix = sheet.names_over_numbers() if kind == "scores" and not self.header else None
+        self.is_matrix = bool(matrix) and not is_value(rows[-1][1][0])
+        if matrix and self.is_matrix:
+            self.first, self.header = matrix[0] + 1, matrix[1]
         above = [(line, cells) for line, cells in sheet.top if line < self.first - bool(self.header)]
         self.preamble = " ".join(cell for _, cells in above for cell in cells)
         self.title_lines = [line for line, cells in above if not sheet.is_comment(cells)]
@@ -68,8 +72,8 @@ class TrialLayout:
             return False
         line = lines[-len(body)]
         start = f"Line {line} of {self.path.name} ({' '.join(body[0]).strip()})"
-        whole = [[bool(re.fullmatch(r"-?\d+", cell)) for cell in cells[indexed:]] for cells in body[1:]]
-        if indexed or not all(map(any, zip(*whole, strict=False))):
+        columns = zip(*body[1:], strict=False)
+        if indexed or any(not any(cell.lstrip("-").isdigit() for cell in cells) for cells in columns):
             self.notes.append(f"{start} was taken for the heading that pandas writes, and not for a trial.")
             self.first = line + 1
             del body[0]
@@ -151,19 +155,17 @@ class TrialLayout:
 
     def score_column(self) -> int:
         """Without a header: the one column of numbers or, where names and labels are numbers too, of fractions."""
-        numeric = [column for column, cells in self.sample.items() if _are_numbers(cells)]
+        numeric = [column for column, cells in self.sample.items() if are_numbers(cells)]
         unlike_labels = [column for column in numeric if not are_labels(self.sample[column])]
         # A number with something around it, such as tensor([0.5]), is still the score, and is refused as one.
-        wrapped = [
-            c for c, cells in self.sample.items() if not unlike_labels and re.search(r"\d\.\d|[\[(]-?\d", cells[0])
-        ]
-        wrapped = [column for column in wrapped if column not in numeric][-1:]
+        others = [] if unlike_labels else [column for column in self.sample if column not in numeric]
+        wrapped = [column for column in others if re.search(r"\d\.\d|[\[(]-?\d", self.sample[column][0])][-1:]
         for found in ([c for c in numeric if _are_fractions(self.sample[c])], wrapped, numeric, unlike_labels):
             if len(found) == 1:
                 return found[0]
         if not numeric:
             raise self.unclear("no column holds numbers, so there are no scores")
-        raise self.unclear(f"the score may be {' or '.join(map(self.name, unlike_labels or numeric))}")
+        raise self.unclear(f"the score may be {' or '.join(map(self.name, (unlike_labels or numeric)[:4]))}")
 
     def roles_by_form(self, text: dict[int, TextColumn], score: int | None) -> list[str]:
         """The roles in a file without a header, judged from all of its lines."""
@@ -189,9 +191,9 @@ class TrialLayout:
             names = [column for column in columns if column not in labels]
             if labels and len(before := [column for column in names if column < labels[0]]) > 1:
                 names = before  # what follows the label describes the trial
-            if any(text[column].where(is_spoof).any() or has_bona_fide(text[column]) for column in labels + names[2:]):
+            if any(_has_bona_fide(text[column]) or attacks(text[column]).any() for column in labels + names[2:]):
                 names = names[:2]  # ASVspoof's keys go on with the codec and the attack
-            names = [column for column in names if not has_bona_fide(text[column])]
+            names = [column for column in names if not _has_bona_fide(text[column])]
             if len(names) > 2 and _are_sexes(text[names[1]].names):
                 del names[1]  # NIST's index
             roles = dict.fromkeys(labels, "label")
@@ -236,16 +238,6 @@ def _find_start(sheet: Sheet, width: int, is_known: Test) -> tuple[list[str], in
     return header, after
 
 
-def _matrix_header(rows: list[Row], width: int) -> Row | None:
-    """A row of names, under which every row is a name and its scores against them."""
-    for place, (line, cells) in enumerate(rows[:-1]):
-        below = [cells for _, cells in rows[place + 1 :]]
-        if width > 3 and len(cells) in (width - 1, width) and not any(map(is_value, cells)):
-            scored = all(len(row) > 1 and not is_value(row[0]) and _are_numbers(row[1:]) for row in below)
-            return (line, cells) if scored and all(map(NUMBER.fullmatch, below[0][1:])) else None
-    return None
-
-
 def _shape(cell: str) -> str:
     return re.sub(r"\d+", "0", cell)
 
@@ -258,11 +250,14 @@ def are_trial_words(cells: Collection[str]) -> bool:
     return are_labels(cells) and all(column_key(cell) in TRIAL_WORDS or is_spoof(cell) for cell in cells)
 
 
-def is_spoof(cell: str) -> bool:
-    return cell.lower().partition("/")[0] in SPOOF_WORDS
+def attacks(text: TextColumn, heading: str = "") -> np.ndarray:
+    """Which trials (n,) a column calls spoofed: by its heading, or by words such as spoof and bonafide."""
+    if ATTACK_HEADING.fullmatch(column_key(heading)) or (_has_bona_fide(text) and not are_labels(text.names)):
+        return text.where(lambda cell: column_key(cell) not in (*NO_ATTACK, *TRIAL_WORDS))
+    return text.where(is_spoof)
 
 
-def has_bona_fide(text: TextColumn) -> bool:
+def _has_bona_fide(text: TextColumn) -> bool:
     return len(text.names) < 100 and "bonafide" in map(column_key, text.names)
 
 
@@ -274,19 +269,13 @@ def _are_sides(cells: Collection[str]) -> bool:
     return all(cell.lower() in ("a", "b") for cell in cells)
 
 
-def _are_numbers(cells: Sequence[str]) -> bool:
-    return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
-
-
 def _are_fractions(cells: Sequence[str]) -> bool:
-    return _are_numbers(cells) and not are_labels(cells) and any(re.search(r"[.,]|\de-", cell) for cell in cells)
+    return are_numbers(cells) and not are_labels(cells) and any(re.search(r"[.,]|\de-", cell) for cell in cells)
 
 
 def _mostly_labels(text: TextColumn) -> bool:
     """Mostly, so that a mistyped label is reported as that."""
-    if len(text.names) > 20:
+    if len(text.names) > 20 or any(name.isdigit() and truth(name) is None for name in text.names):
         return False
-    known = np.array([truth(name) is not None for name in text.names])
-    if not known.any() or any(name.isdigit() for name in text.names[~known]):
-        return False
-    return bool((known[text.rows] | text.where(is_spoof)).mean() > 0.5)
+    known = text.where(lambda name: truth(name) is not None)
+    return bool(known.any() and (known | text.where(is_spoof)).mean() > 0.5)

@@ -9,8 +9,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, count, islice
+from functools import cached_property, partial
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ import pandas as pd
 from spkbench.corpus.tables.columns import TextColumn, has_decimal_commas, parse_numbers
 from spkbench.corpus.tables.documents import check_held, json_text, workbook_text
 from spkbench.corpus.tables.text import LONGEST_LINE, NOTE_LINES, check_size, read_blocks
-from spkbench.corpus.tables.vocabulary import NUMBER, SPOOF_WORDS, SPREADSHEET_ERRORS, from_cell, truth
+from spkbench.corpus.tables.vocabulary import SPREADSHEET_ERRORS, are_numbers, from_cell, is_value
 from spkbench.errors import InputError
 
 BLANKS = " "  # as a separator, any run of spaces and tabs
@@ -28,6 +28,7 @@ _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
 # Between tabs, as in Common Voice: a quotation mark that starts a cell, ends no note, and encloses nothing.
 _MERE_QUOTE = re.compile(r'"(?<![^\t\n]")(?!(?<=\n")[\t\n])(?!(?:[^"\t]|"")*+"[\t\n])[^\t\n]*')
 csv.field_size_limit(LONGEST_LINE)  # a cell may hold a whole vector
+_read_csv = partial(pd.read_csv, header=None, dtype=object, na_filter=False, skipinitialspace=True)
 
 Row = tuple[int, list[str]]  # a line number from 1, and the cells
 Test = Callable[[str], bool]
@@ -53,6 +54,16 @@ class Sheet:
         for line, cells in self.top[:60]:
             yield line, cells[1:] if self.separator == BLANKS and cells[0] == "#" and cells[1:] else cells
 
+    def names_over_numbers(self) -> Row | None:
+        """A header of three names or more, if only numbers stand under them. The first column may name the rows."""
+        rows = [row for row in self.top[:50] if not self.is_comment(row[1])]
+        for place, (line, cells) in enumerate(rows[:-1]):
+            columns = list(zip_longest(*(cells[1:] for _, cells in rows[place + 1 :])))
+            if columns[2:] and len(cells) - len(columns) in (0, 1, 2) and not any(map(is_value, cells)):
+                fits = all(are_numbers([*filter(None, column)]) for column in columns if any(column))
+                return (line, cells if len(cells) > len(columns) else ["", *cells]) if fits else None
+        return None
+
     def is_comment(self, cells: list[str]) -> bool:
         if not cells[0].startswith("#") or cells[0].startswith(SPREADSHEET_ERRORS):
             return False
@@ -70,16 +81,13 @@ class Sheet:
         self, first: int, header: list[str], width: int, numeric: Sequence[int], textual: Sequence[int]
     ) -> tuple[np.ndarray, np.ndarray, dict[int, TextColumn]]:
         """The line numbers (n,), the numbers (n, k) and the columns of text, of the rows from line `first` on."""
-        wanted = set(numeric)
-        sample = (
-            cell for line, cells in self.top[:200] if line >= first for c, cell in enumerate(cells) if c in wanted
-        )
-        commas = has_decimal_commas(self.path, [*filter(NUMBER.fullmatch, sample)])
+        sample = [cells[c] for line, cells in self.top if line >= first for c in numeric[:50] if c < len(cells)]
+        commas = has_decimal_commas(self.path, sample)
         numbering: dict[int, dict[str, int]] = {c: defaultdict(count().__next__) for c in textual}
         parts, size, last = [], 0, max(numeric) if len(numeric) > 1 else -1
         for line, block in self._blocks(first):
             check_size(self.path, size := size + block.count("\n") * width)  # short rows are padded
-            if (cells := self._tidy_cells(block, header, width, last)) is not None:
+            if width < 100 and (cells := self._tidy_cells(block, header, width, last)) is not None:
                 lines = np.arange(line, line + len(cells), dtype=np.int32)
             else:
                 rows = list(self.body(self._split(line, block), header, width, last))
@@ -113,17 +121,11 @@ class Sheet:
             faults.append(fault)
 
     def _tidy_cells(self, block: str, header: list[str], width: int, last: int) -> np.ndarray | None:
-        """The cells (n, width), if every line is a plain row. pandas is several times faster on those, unless wide."""
-        if width > 100:
-            return None
+        """The cells (n, width), if every line is a plain row. pandas is several times faster on those."""
         try:
-            file = io.BytesIO(block.encode())
-            table = pd.read_csv(
-                file, sep=self.separator, header=None, dtype=object, na_filter=False, skipinitialspace=True
-            )
+            cells = _read_csv(io.BytesIO(block.encode()), sep=self.separator).to_numpy()
         except ValueError:
             return None
-        cells = table.to_numpy()
         if len(cells) != block.count("\n") or cells.shape[1] < width or cells[:, width:].any():
             return None
         starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or not block.isascii() else set()
@@ -199,11 +201,6 @@ def _trimmed(row: Row) -> Row:
     while not row[1][-1]:
         row[1].pop()
     return row
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number or a label."""
-    return bool(NUMBER.fullmatch(cell)) or truth(cell) is not None or cell.lower() in SPOOF_WORDS
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:

@@ -9,25 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from spkbench.corpus.tables.columns import TextColumn
-from spkbench.corpus.tables.forms import (
-    IGNORED,
-    Kind,
-    TrialLayout,
-    are_labels,
-    are_trial_words,
-    has_bona_fide,
-    is_spoof,
-)
+from spkbench.corpus.tables.forms import IGNORED, Kind, TrialLayout, are_labels, are_trial_words, attacks
 from spkbench.corpus.tables.sheet import Sheet, Test, open_sheet
 from spkbench.corpus.tables.table import describe_columns
 from spkbench.corpus.tables.vocabulary import (
-    ATTACK_HEADING,
     DECISION,
     LABEL_HEADINGS,
-    NO_ATTACK,
     SEXES,
     TRIAL_HEADINGS,
-    TRIAL_WORDS,
     column_key,
     find_columns,
     from_cell,
@@ -58,7 +47,6 @@ class TrialFile:
     preamble: str  # the title and comments above the trials
     reading: str  # which column was taken for what
     notes: list[str] = field(default_factory=list)
-    spoofed: int = 0  # how many further trials were attacks, and are left out
     is_matrix: bool = False
 
     def __len__(self) -> int:
@@ -87,38 +75,22 @@ def read_trials(
     if roles := layout.stated_roles(columns):
         roles = [IGNORED if role == "score" and not layout.scored else role for role in roles]
         numeric = [column for column, role in enumerate(roles) if role == "score"]
-        few = [c for c in range(layout.width) if len(set(layout.sample.get(c, ()))) <= _MOST_VALUES]
-        few += [c for c in layout.sample if wanted(layout.name(c))]
-        textual = [c for c, role in enumerate(roles) if role != "score" and (role != IGNORED or c in few)]
+        many = [
+            c for c, cells in layout.sample.items() if len(set(cells)) > _MOST_VALUES and not wanted(layout.name(c))
+        ]
+        textual = [c for c, role in enumerate(roles) if role != "score" and (role != IGNORED or c not in many)]
     else:
         numeric = [layout.score_column()] if layout.scored else []
         textual = [column for column in layout.sample if column not in numeric]
-    lines, numbers, text = sheet.read(
-        layout.first, layout.header, layout.width, numeric, [] if kind == "list" else textual
-    )
+    lines, numbers, text = sheet.read(layout.first, layout.header, layout.width, numeric, textual)
+    if kind == "list":
+        roles = ["score" if column in numeric else IGNORED for column in range(layout.width)]
     roles = roles or layout.roles_by_form(text, numeric[0] if numeric else None)
-    attacks = {c: _spoofed(layout.name(c), text[c]) for c in text if roles[c] in ("label", "test_speaker", IGNORED)}
-    if (spoofed := reduce(np.logical_or, attacks.values(), np.zeros(len(lines), bool))).any():
-        by = " and ".join(layout.name(c) for c in attacks if attacks[c].any())
-        if spoofed.all():
-            raise InputError(f"{path} holds only spoofed trials, by {by}. Give the bona fide trials.")
-        layout.notes.append(
-            f"{path.name}: {spoofed.sum():,} of {len(lines):,} trials are spoofed, by {by}, and are left out. The "
-            "figures are those of bona fide speech, and say nothing about attacks."
-        )
-        lines, numbers, text = lines[~spoofed], numbers[~spoofed], {c: text[c].take(~spoofed) for c in text}
-
-    names = {}
-    for role in TRIAL_HEADINGS:
-        parts = [text[column] for column in text if roles[column] == role and text[column].names.any()]
-        for part in parts:
-            if role != "side" and len(blank := np.flatnonzero(part.names == "")):
-                raise InputError(f"{path}, line {lines[part.rows == blank[0]][0]:,}, has no {role}. Mend or remove it.")
-        if parts:
-            names[role] = reduce(TextColumn.joined, parts)
-    if "side" in names:
-        names["side"] = TextColumn.of(map(str.upper, names["side"].names), names["side"].rows)
-    further = {column: text[column] for column in text if roles[column] == IGNORED and text[column].names.any()}
+    if not (kept := _bona_fide(layout, roles, text, len(lines))).all():
+        lines, numbers, text = lines[kept], numbers[kept], {column: text[column].take(kept) for column in text}
+    text = {column: cells for column, cells in text.items() if cells.names.any()}
+    names = _names(path, lines, [(roles[column], cells) for column, cells in text.items() if roles[column] != IGNORED])
+    further = {column: cells for column, cells in text.items() if roles[column] == IGNORED}
     target = None
     if "label" in names:
         target = _targets(path, names.pop("label"), lines)
@@ -126,23 +98,50 @@ def read_trials(
             _refuse_a_second_label(layout, roles.index("label"), target, further, numbers.T)
     elif "model_speaker" in names and "test_speaker" in names:
         target = names["model_speaker"].same_as(names["test_speaker"])
-    names = {side: names[f"{side}_speaker"] for side in ("model", "test") if f"{side}_speaker" in names} | names
     if kind == "trials" and not {"model", "test"} <= names.keys():
         raise layout.unclear("it does not name a model and a test in each trial")
-
-    used = [role for role in dict.fromkeys(roles) if role != IGNORED and (kind != "list" or role == "score")]
-    taken = {role: " and ".join(layout.name(c) for c, each in enumerate(roles) if each == role) for role in used}
-    asked = [c for c in further if wanted(layout.name(c))]
-    taken |= {"condition": " and ".join(map(layout.name, asked))} if asked else {}
-    unused = (layout.name(c) for c in layout.sample if roles[c] not in used and c not in asked)
-    reading = describe_columns(path, taken, unused)
-    if title := layout.title_lines:
-        reading += f" {len(title)} line(s) above the trials, from line {title[0]}, were taken for a title."
     scores = [("".join(layout.header[c : c + 1]), values) for c, values in zip(numeric, numbers.T, strict=True)]
     conditions = {layout.name(column): cells for column, cells in further.items()}
-    return TrialFile(
-        path, lines, names, target, scores, conditions, layout.preamble, reading, layout.notes, int(spoofed.sum())
+    reading = _reading(
+        layout, ["condition" if c in further and wanted(layout.name(c)) else r for c, r in enumerate(roles)]
     )
+    return TrialFile(path, lines, names, target, scores, conditions, layout.preamble, reading, layout.notes)
+
+
+def _bona_fide(layout: TrialLayout, roles: list[str], text: dict[int, TextColumn], count: int) -> np.ndarray:
+    """Which trials (n,) no column calls spoofed. An attack is neither a target nor a non-target."""
+    found = {c: attacks(text[c], layout.name(c)) for c in text if roles[c] in ("label", "test_speaker", IGNORED)}
+    spoofed = reduce(np.logical_or, found.values(), np.zeros(count, bool))
+    if by := " and ".join(layout.name(column) for column in found if found[column].any()):
+        if spoofed.all():
+            raise InputError(f"{layout.path} holds only spoofed trials, by {by}. Give the bona fide trials.")
+        layout.notes.append(
+            f"{layout.path.name}: {spoofed.sum():,} of {count:,} trials are spoofed, by {by}, and are left out. The "
+            "figures are those of bona fide speech, and say nothing about attacks."
+        )
+    return ~spoofed
+
+
+def _names(path: Path, lines: np.ndarray, columns: list[tuple[str, TextColumn]]) -> dict[str, TextColumn]:
+    """A column for each role. Columns of one role are joined, and a speaker stands in for a missing model or test."""
+    names: dict[str, TextColumn] = {}
+    for role, cells in columns:
+        if role == "side":
+            cells = TextColumn.of(map(str.upper, cells.names), cells.rows)
+        elif not cells.names.all():
+            line = lines[~cells.where(bool)][0]
+            raise InputError(f"{path}, line {line:,}, has no {role}. Mend or remove it.")
+        names[role] = names[role].joined(cells) if role in names else cells
+    return {side: names[f"{side}_speaker"] for side in ("model", "test") if f"{side}_speaker" in names} | names
+
+
+def _reading(layout: TrialLayout, roles: list[str]) -> str:
+    taken = {role: " and ".join(layout.name(c) for c, each in enumerate(roles) if each == role) for role in roles}
+    taken.pop(IGNORED, None)
+    reading = describe_columns(layout.path, taken, (layout.name(c) for c in layout.sample if roles[c] == IGNORED))
+    if title := layout.title_lines:
+        reading += f" {len(title)} line(s) above the trials, from line {title[0]}, were taken for a title."
+    return reading
 
 
 def _matrix(sheet: Sheet, layout: TrialLayout) -> TrialFile:
@@ -155,28 +154,21 @@ def _matrix(sheet: Sheet, layout: TrialLayout) -> TrialFile:
     return TrialFile(sheet.path, lines[rows], names, None, found, {}, layout.preamble, reading, is_matrix=True)
 
 
-def _spoofed(heading: str, text: TextColumn) -> np.ndarray:
-    """Which trials (n,) a column calls attacks: by its heading, or by words such as spoof and bonafide."""
-    if ATTACK_HEADING.fullmatch(column_key(heading)) or (has_bona_fide(text) and not are_labels(text.names)):
-        return text.where(lambda cell: column_key(cell) not in NO_ATTACK and column_key(cell) not in TRIAL_WORDS)
-    return text.where(is_spoof)
-
-
 def _targets(path: Path, labels: TextColumn, lines: np.ndarray) -> np.ndarray:
     meanings = [_LETTERS.get(name.lower(), truth(name)) for name in labels.names]
     if None in meanings:
         row = np.argmax(labels.rows == meanings.index(None))
         wrong = f"line {lines[row]:,}: {labels.at(row)[:60]!r}"
         raise InputError(f"{path}, {wrong} is not a label. Use target and nontarget, or 1 and 0.")
-    if {"0", "-1"} <= set(labels.names):
+    if {"0", "-"} <= {name[0] for name in labels.names}:
         raise InputError(f"{path} has both 0 and -1 as labels, so one may mean unknown. Use only one of them.")
     return np.array(meanings, bool)[labels.rows]
 
 
 def is_threshold(target: np.ndarray, scores: np.ndarray) -> bool:
     """Whether one threshold on scores (n,), or on distances, gives the labels (n,). Rounding may tie the two sides."""
-    same, different = scores[target], scores[~target]
-    if not len(same) or not len(different) or np.ptp(scores) == 0:
+    same, different = scores[target & np.isfinite(scores)], scores[~target & np.isfinite(scores)]
+    if not len(same) or not len(different) or same.mean() == different.mean():
         return False
     return bool(same.min() >= different.max() or same.max() <= different.min())
 
@@ -187,10 +179,11 @@ def _refuse_a_second_label(
     """Another column may hold the truth if it says target and nontarget, or if the label is just a threshold's."""
     decided = any(is_threshold(target, values) for values in scores)
     for column, cells in further.items():
-        if len(cells.names) == 2 and are_labels(cells.names) and not DECISION.search(column_key(layout.name(column))):
-            differs = (np.array([*map(truth, cells.names)])[cells.rows] != target).any()
-            if differs and (decided or are_trial_words(cells.names)):
-                raise layout.either(label, column, "label")
+        is_label = (
+            len(cells.names) == 2 and are_labels(cells.names) and not DECISION.search(column_key(layout.name(column)))
+        )
+        if is_label and (cells.where(truth) != target).any() and (decided or are_trial_words(cells.names)):
+            raise layout.either(label, column, "label")
 
 
 def read_enrolments(path: Path, is_known: Test) -> tuple[dict[str, list[str]], str]:

@@ -64,8 +64,12 @@ ROLE_WORDS |= dict.fromkeys(("enroll", "enrolment", "enrollment"), "enrol")
 SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
 SUMMARY_WORDS = ("total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median", "std", "sd")
 NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "none", "null")
-NUMBER_WORDS = dict.fromkeys(NO_NUMBER, float("nan")) | {"true": 1.0, "false": 0.0}
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+
+
+def are_numbers(cells: Sequence[str]) -> bool:
+    """Mostly, so that a damaged one is reported as that."""
+    return 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 # Trial lists, keys and score files.
@@ -77,14 +81,24 @@ TRIAL_WORDS |= dict.fromkeys(("nonmated", "differentspeaker", "differentspeakers
 _LABELS = TRIAL_WORDS | dict.fromkeys(("true", "yes", "same", "match"), True)
 _LABELS |= dict.fromkeys(("false", "no", "different", "diff", "nonmatch"), False)
 _NUMERALS = {"1": True, "+1": True, "0": False, "-1": False, "−1": False}
-SPOOF_WORDS = ("spoof", "spoofed", "attack", "deepfake")  # neither a target nor a non-target
 NO_ATTACK = ("bonafide", "genuine", "real", "licit", "live", "human", "0", "00", "false", "no", *NO_NUMBER)
 ATTACK_HEADING = re.compile("(probe|test)?(is)?(attack|spoof|spoofed|spoofing)(type|id|label|method|system|anon)?")
 
 
 def truth(cell: str) -> bool | None:
     """Whether a label says target; None if it is no label."""
-    return _LABELS.get(re.sub(r"(?<=\w)[-_ ](?=\w)", "", cell.lower()), _NUMERALS.get(re.sub(r"[.,]0+$", "", cell)))
+    numeral = re.sub(r"([.,]0+)?([eE][-+]0+)?$", "", cell)  # numpy.savetxt writes 1.000e+00
+    return _LABELS.get(re.sub(r"(?<=\w)[-_ ](?=\w)", "", cell.lower()), _NUMERALS.get(numeral))
+
+
+def is_spoof(cell: str) -> bool:
+    """bob writes an attack's speaker as attack/replay."""
+    return cell.lower().partition("/")[0] in ("spoof", "spoofed", "attack", "deepfake")
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a label, and so no name or heading."""
+    return bool(NUMBER.fullmatch(cell)) or truth(cell) is not None or is_spoof(cell)
 
 
 TRIAL_HEADINGS = {

@@ -66,7 +66,6 @@ def read_npz(path: Path) -> VectorFile:
 
     names = list(arrays)
     taken = {label: names[place] for label, place in find_columns(names, _PLURALS).items()}
-    columns = {label: arrays[name] for label, name in taken.items()}
     matrices = [name for name, array in arrays.items() if array.ndim > 1 and len(array) > 1 and array.size > len(array)]
     if "vectors" in arrays and arrays["vectors"].ndim > 1:  # even one row, or one column
         matrices = ["vectors"]
@@ -75,11 +74,8 @@ def read_npz(path: Path) -> VectorFile:
     if len(matrices) > 1:
         raise InputError(f"{path} holds several matrices ({', '.join(matrices[:5])}). Name the one to use vectors.")
     values = arrays[matrices[0]]
-    for label, column in columns.items():
-        if column.shape != (len(values),):
-            raise InputError(f"{path} has {len(values):,} vectors, but its {label} array has shape {column.shape}.")
     with _reading(path):
-        labels = {label: column.astype(str).tolist() for label, column in columns.items()}
+        labels = {label: arrays[name].astype(str).ravel().tolist() for label, name in taken.items()}
     taken["vectors"] = matrices[0]
     unused = [name for name in names if name not in (*taken.values(), "format_version", "widths", "marks")]
     found = VectorFile(values, labels.pop("id", None), labels, reading=[describe_columns(path, taken, unused)])

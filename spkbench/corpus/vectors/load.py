@@ -93,7 +93,7 @@ def checked(found: VectorFile, name: object) -> VectorFile:
         )
     for label, column in {"id": found.ids or values, **found.labels}.items():
         if len(column) != len(values):
-            raise InputError(f"{name}: there are {len(values):,} vectors and {len(column):,} {label} labels.")
+            raise InputError(f"{name} has {len(values):,} vectors, but its {label} labels number {len(column):,}.")
     widths = found.widths or values.shape[1:]
     if sum(widths) != values.shape[1]:
         raise InputError(f"{name}: its blocks add up to {sum(widths):,} values, but a vector has {values.shape[1]:,}.")

@@ -11,7 +11,14 @@ from spkbench.corpus.entries import examples
 from spkbench.corpus.tables import column_key, describe_columns, find_columns
 from spkbench.corpus.tables.columns import TextColumn, parse_numbers
 from spkbench.corpus.tables.sheet import Sheet, open_sheet
-from spkbench.corpus.tables.vocabulary import LABEL_HEADINGS, NUMBER, PATH_HEADINGS, SUMMARY_WORDS
+from spkbench.corpus.tables.vocabulary import (
+    LABEL_HEADINGS,
+    NUMBER,
+    PATH_HEADINGS,
+    SUMMARY_WORDS,
+    are_numbers,
+    is_value,
+)
 from spkbench.corpus.vectors.contents import VectorFile, check_for_labels
 from spkbench.errors import InputError
 
@@ -40,57 +47,52 @@ def _open(path: Path) -> Sheet:
 
 
 def _find_layout(sheet: Sheet) -> _Layout | None:
+    if transposed := _in_columns(sheet):
+        return transposed
     for place, (line, cells) in enumerate(sheet.headers()):
-        below = [cells for _, cells in sheet.top[place + 1 : place + 50] if not sheet.is_comment(cells)] or [[]]
+        below = next((cells for _, cells in sheet.top[place + 1 :] if not sheet.is_comment(cells)), [])
         width = len(sheet.top[-1][1])
-        if len(cells) == width - 1 == len(below[0]) - 1 > 1 and not _are_values(cells[1:], "."):
-            cells = ["", *cells]  # R gives its row names no heading
-        labels = ({} if cells[0] else {"id": 0}) | find_columns(cells, _HEADINGS)  # the index of a pandas table
-        beside_paths, is_wide = find_columns(cells, {"path": PATH_HEADINGS}), 2 * len(cells) > width
-        least, series = _LEAST_BESIDE_PATHS if beside_paths else 2, _series(cells)
-        if len(cells) == 2 and _is_vector(cells[1], 3):
+        if len(cells) == 2 and _is_vector(cells[1]):
             return _Layout(line, [], {"id": 0}, [1])
-        if len(cells) == width > 3 and (len(series) > 2 or not series) and (ids := _named_columns(cells, below)):
-            return _Layout(line + 1, cells, {}, ids, transposed=True)
-        if is_wide and series and len(values := series[0]) >= least:
+        if 2 * len(cells) <= width:
+            continue  # a title
+        if len(cells) == width - 1 == len(below) - 1 > 1 and "." not in cells[-1]:
+            cells = ["", *cells]  # R gives its row names no heading
+        headed, beside_paths = find_columns(cells, _HEADINGS), find_columns(cells, {"path": PATH_HEADINGS})
+        labels = ({} if cells[0] else {"id": 0}) | headed  # the index of a pandas table
+        if len(values := [*_series(cells), []][0]) >= (_LEAST_BESIDE_PATHS if beside_paths else 2):
             numbers = [int(re.findall(r"\d+", cells[column])[-1]) for column in values]
-            if find_columns(cells, _HEADINGS) or numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+            if headed or numbers == list(range(numbers[0], numbers[0] + len(numbers))):
                 return _Layout(line + 1, cells, labels, values)
-        packed = [column for column, cell in enumerate(below[0][: len(cells)]) if _is_vector(cell, max(least, 3))]
-        if is_wide and len(cells) > 1 and packed:
+        least = _LEAST_BESIDE_PATHS if beside_paths else 3
+        if cells[1:] and (packed := [c for c, cell in enumerate(below[: len(cells)]) if _is_vector(cell, least)]):
             if packed[1:]:
-                raise InputError(
-                    f"{sheet.path}: both {cells[packed[0]]} and {cells[packed[1]]} hold vectors. Keep one."
-                )
+                raise InputError(f"{sheet.path}: {cells[packed[0]]} and {cells[packed[1]]} hold vectors. Keep one.")
             return _Layout(line + 1, cells, labels or {"id": int(not packed[0])}, packed)
-        if is_wide and (beside_paths or labels.keys() >= {"id", "speaker"}):
+        if beside_paths or headed.keys() >= {"id", "speaker"}:
             return None  # a manifest
-        if is_wide and len(cells) > 2 and _are_values(cells[1:]) and not sheet.is_comment(sheet.top[place][1]):
-            firsts = [row[0] for _, row in sheet.top[place:]]
+        if cells[2:] and 2 * sum(map(is_value, cells[1:])) >= len(cells) and not sheet.is_comment(sheet.top[place][1]):
+            firsts = {row[0].lower() for _, row in sheet.top[place:]}
             named = all(cell.isdecimal() or not NUMBER.fullmatch(cell) for cell in firsts)
-            named &= not {*map(str.lower, firsts)} <= {"0", "1", "true", "false"}  # a binary code's first bit
+            named &= not firsts <= {"0", "1", "true", "false"}  # a binary code's first bit
             return _Layout(line, [], {"id": 0} if named else {}, list(range(named, len(cells))))
     return None
 
 
-def _are_values(cells: list[str], mark: str = "") -> bool:
-    """Mostly, so that a damaged value is reported as that."""
-    found = [cell for cell in cells if NUMBER.fullmatch(cell) or cell.lower() in ("true", "false")]
-    return 2 * len(found) > len(cells) and any(mark in cell for cell in found)
+def _in_columns(sheet: Sheet) -> _Layout | None:
+    """Headings that are no series and no labels are ids, unless the first column holds those."""
+    if not (found := sheet.names_over_numbers()) or len(_series(header := found[1])) in (1, 2):
+        return None
+    firsts = [cells[0] for line, cells in sheet.top[:50] if line > found[0]]
+    counts_rows = [*map(len, _series(firsts))] == [len(set(firsts))] == [len(firsts)]
+    if find_columns(header[counts_rows:], _HEADINGS) or not (counts_rows or are_numbers(firsts)):
+        return None
+    return _Layout(found[0] + 1, header, {}, list(range(counts_rows, len(header))), transposed=True)
 
 
-def _is_vector(cell: str, least: int) -> bool:
+def _is_vector(cell: str, least: int = 3) -> bool:
     words = _WRAPPING.sub(" ", cell).split()
-    return (len(words) >= least or "..." in words) and _are_values(words) and not re.search("[a-z]{6}", " ".join(words))
-
-
-def _named_columns(header: list[str], below: list[list[str]]) -> list[int]:
-    """The columns of a table in which names head nothing but numbers, beside any column that counts the rows."""
-    firsts = ["".join(cells[:1]) for cells in below]
-    counts_rows = len(_series(firsts)) == 1 and len(_series(firsts)[0]) == len(set(firsts)) == len(firsts) > 1
-    if find_columns(header[counts_rows:], _HEADINGS) or _are_values(header) or not all(map(_are_values, below)):
-        return []
-    return list(range(counts_rows, len(header))) if counts_rows or _are_values(firsts) else []
+    return (len(words) >= least or "..." in words) and all(is_value(word) or word == "..." for word in words)
 
 
 def _series(header: list[str]) -> list[list[int]]:
