@@ -111,7 +111,7 @@ def test_groups_are_the_trials_that_their_names_say(recordings, suspects):
 
 
 def test_groups_under_a_degraded_test_side_are_those_of_the_clean_trials(recordings, suspects):
-    manifest = recordings.corpus.sounds[0].pieces[0].path.with_name("list.csv")
+    manifest = Path(recordings.corpus.sounds[0].pieces[0].path).with_name("list.csv")
     degraded = Study(manifest, components=32, test_condition="snr=15")
     clean, noisy = Breakdown(suspects.audit), Breakdown(Audit(degraded))
     assert list(noisy.masks) == list(clean.masks)
