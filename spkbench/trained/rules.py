@@ -71,8 +71,7 @@ class RatioRules:
                 yield from self._level_mismatches(side, each)
         seconds = sum(each.seconds for each in recordings)
         low, high = conditions.test_seconds if side else conditions.enrolment_seconds[self.size_class(recordings)]
-        margin = _DURATION_MARGIN * (high / low) ** (1 / conditions.speaker_count)
-        if not low / margin <= seconds <= high * margin:
+        if not low / _DURATION_MARGIN <= seconds <= high * _DURATION_MARGIN:
             text = f"the {SIDES[side]} has {seconds:.1f} s of speech; calibration covers {low:.1f} to {high:.1f} s"
             yield Reason("is shorter or longer than the calibration's", text)
 

@@ -94,9 +94,14 @@ def test_a_trial_list_is_honoured_with_its_unusable_recordings(local, people, ma
     assert rates["nontargets_with_ratio"][1] == (different["score"][different["cause"] == ""] > 0).mean() > 0
 
 
-def test_a_corpus_whose_files_are_all_missing_is_refused(trained, local, people, manifest):
+def test_a_corpus_whose_files_are_all_missing_or_silent_is_refused(trained, local, people, manifest, tmp_path):
+    silent = people[40:].assign(path=people["segment"] + ".flac")
+    for n, path in enumerate(silent["path"]):
+        soundfile.write(tmp_path / path, np.zeros(16000 + n), 16000)
     for system in (trained, local):
         with pytest.raises(InputError, match=r"No trial of people\.csv can be scored: p10-0 "):
+            system.validate(manifest(silent))
+        with pytest.raises(InputError, match=r"No file that .* lists was found, such as .*p10-0"):
             system.validate(manifest(people[40:].assign(path=people["segment"] + ".wav")))
 
 
