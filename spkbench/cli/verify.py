@@ -1,6 +1,8 @@
 """`spkbench verify`: the strength of evidence that recordings are of an enrolled speaker."""
 
+import itertools
 import json
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +12,19 @@ import click
 
 from spkbench.cli import _options
 from spkbench.errors import InputError
+
+_FILES = (
+    "system",
+    "speaker",
+    "turns",
+    "population",
+    "speakers",
+    "trials",
+    "enrolment",
+    "population_turns",
+    "background",
+    "background_turns",
+)
 
 
 @click.command("verify")
@@ -56,11 +71,11 @@ def command(
     prepared: Any = _prepared(trained, population, bool(report), options) if population else None
     if report:
         case = trained.report(enrolled, questioned[0], prepared, channel=channel)
-        tables = [options[name] for name in ("speakers", "trials", "enrolment", "population_turns")]
-        paths = [Path(each).expanduser() for each in (system, speaker, population, *tables) if each]
+        given = click.get_current_context().params
+        paths = [Path(given[name]).expanduser() for name in _FILES if given[name] and name != "turns"]
         case = replace(
             case,
-            command=_options.command_line(overwrite=False),
+            command=_command_again(report),
             files={str(p): checksum(p) for p in paths if p.is_file()},
         )
         click.echo(json.dumps(case.verdict.as_dict() | {"cautions": [*case.cautions()]}) if as_json else case)
@@ -77,6 +92,22 @@ def command(
             refusals.append(str(error))
     if refusals:
         raise InputError("\n".join(dict.fromkeys(refusals)))
+
+
+def _command_again(report: Path) -> str:
+    """The running command as it can be run from any folder, with a report that takes the place of none."""
+    given = click.get_current_context().params
+    names = (report.with_stem(f"{report.stem}-repeated-{number}") for number in itertools.count(1))
+    files = {name: _whole_path(given[name]) for name in _FILES}
+    again = next(name for name in names if not name.expanduser().exists()).expanduser().absolute()
+    return _options.command_line(
+        **files, recordings=[*map(_whole_path, given["recordings"])], report=again, overwrite=False
+    )
+
+
+def _whole_path(given: Any) -> Any:
+    """Some of these options take a word or a list of times instead."""
+    return Path(given).expanduser().absolute() if given and os.path.exists(Path(given).expanduser()) else given  # noqa: PTH110
 
 
 def _check_options(

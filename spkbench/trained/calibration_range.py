@@ -85,7 +85,7 @@ class CalibrationRange:
         names = {"f": "female", "m": "male", "": "of unknown sex"}
         people = ", ".join(f"{count:,} {names[sex]}" for sex, count in sorted(self.speakers.items()))
         return (
-            f"Calibrated on {self.corpus}{' (simulated)' * self.simulated}: {self.speaker_count:,} speakers "
+            f"Calibrated on {self.corpus}{' (simulated)' if self.simulated else ''}: {self.speaker_count:,} speakers "
             f"({people}), {self.targets:,} target and {self.nontargets:,} non-target trials, "
             f"{self.band_hz[0]:.0f}-{self.band_hz[1]:.0f} Hz, {self.test_seconds[0]:.1f} to "
             f"{self.test_seconds[1]:.1f} s of speech in a test.{''.join(f' {note}' for note in self.notes)}"
@@ -97,8 +97,8 @@ def cllr_notes(calibrator: Calibrator) -> Iterator[str]:
         if cllr >= USELESS_CLLR:
             which = f" for enrolments of {size} or so recordings" if size > 1 else " for enrolments of one recording"
             yield (
-                f"The calibration{which * (len(calibrator.sizes) > 1)} has a Cllr of {cllr:.2f} on its own trials, so "
-                "its ratios are no better than always answering 1."
+                f"The calibration{which if len(calibrator.sizes) > 1 else ''} has a Cllr of {cllr:.2f} on its own "
+                "trials, so its ratios are no better than always answering 1."
             )
 
 

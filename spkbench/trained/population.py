@@ -129,6 +129,26 @@ class Population:
         sides = zip(self.sides, side_rows([self.trials]), strict=True)
         return [{row: why for row, why in side.faults.items() if row in rows} for side, rows in sides]
 
+    @property
+    def unusable(self) -> dict[str, str]:
+        """The same by name."""
+        return {self.sides[0].names[row]: why.rstrip(".") for own in self.faults for row, why in own.items()}
+
+    def left_out(self, of_case: Sequence[str]) -> list[str]:
+        """Sentences on who and what takes no part in a calibration, given the speakers who have a case's audio."""
+        named = {
+            "Left out, since the case's own audio is among theirs": of_case,
+            "Recordings that are in none of the trials": self.corpus.segments["segment"][
+                ~_members(self.corpus)
+            ].tolist(),
+            "Recordings that cannot be used to calibrate": [f"{name} ({why})" for name, why in self.unusable.items()],
+        }
+        return [
+            *self.notes,
+            *(f"{what} ({len(names):,}): {examples(names)}." for what, names in named.items() if names),
+            *self.corpus.notes[len(self.corpus.protocol_notes) :],
+        ]
+
     @cached_property
     def _usable_rows(self) -> dict[Recordings, np.ndarray]:
         """Without a degradation the two sides are one."""
@@ -178,7 +198,7 @@ class Population:
     def rules_to_use(self, without: np.ndarray) -> RatioRules:
         """The same for a case. It warns of what the user should know, and refuses if too much is unusable."""
         self.check_band()
-        faults = {self.sides[0].names[row]: why.rstrip(".") for own in self.faults for row, why in own.items()}
+        faults = self.unusable
         share = len(faults) / len(np.union1d(*side_rows([self.trials])))
         if problems := unusable_problems(share, left_out_table(list(faults.items()))):
             raise InputError(problems[0])

@@ -2,28 +2,29 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from spkbench.corpus import Corpus
 from spkbench.corpus.entries import counted
-from spkbench.figures.frame import curve_figure
+from spkbench.figures.frame import curve_figure, guide, line
 from spkbench.figures.svg import to_svg
+from spkbench.pipeline import Chain
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, size_classes
 from spkbench.results import summary
+from spkbench.results.report import template
 from spkbench.results.storage import library_versions
 from spkbench.runtime.cache import atomic_write
 from spkbench.trained.calibration_range import USELESS_CLLR
 from spkbench.trained.recordings import RecordingSummary, file_digests
-from spkbench.trained.storage import check_new_file
-from spkbench.trained.validation import Validation, cllr_meaning
+from spkbench.trained.storage import check_new_file, storable
+from spkbench.trained.validation import Validation, cllr_meaning, ratio_text
 from spkbench.trained.verdict import Verdict
 
 
@@ -43,7 +44,9 @@ class CaseReport:
     enrolment: tuple[RecordingSummary, ...]
     test: RecordingSummary
     population: Corpus
-    system: str  # its name, and what it was trained on
+    left_out: Sequence[str]  # of the population, in sentences
+    chains: Sequence[Chain]
+    trained_on: Mapping[str, Any]
     command: str = ""  # that repeats it
     files: Mapping[str, str] = field(default_factory=dict)  # the SHA-256 of others that it needs, by name
 
@@ -54,7 +57,7 @@ class CaseReport:
         """What the validation says against relying on the ratio."""
         result, llr = self.validation.result, self.verdict.llr
         if result.cllr >= USELESS_CLLR or not result.cllr_interval.high < 1:
-            yield f"In the validation Cllr is {result.cllr:.2f}. {cllr_meaning(result)}"
+            yield cllr_meaning(result)
         sizes = self.validation.settings["enrolment_sizes"]
         own, *validated = size_classes(ENROLMENT_SIZES, np.array([len(self.enrolment), *sizes]))
         if llr is not None and own not in validated:
@@ -90,47 +93,45 @@ class CaseReport:
         return path
 
     def _html(self) -> str:
-        loader = jinja2.PackageLoader("spkbench.trained")
-        pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
         validation, digests = self.validation, {each for s in self.population.sounds for each in file_digests(s)}
-        others = [note for note in summary.cautions(validation) if note not in validation.notes]
-        return pages.get_template("case.html").render(
+        elsewhere = (*self.verdict.conditions.notes, *self.left_out)
+        return template("spkbench.trained", "case.html").render(
             vars(self),
             result=validation.result,
             conditions=self.verdict.conditions,
             cautions=list(self.cautions()),
             ratio=ratio_text,
             log10=math.log(10),
+            parts=[_steps(chain) for chain in self.chains],
             tippett=to_svg(self._tippett()),
-            lost=validation.without_ratio(),
-            misleading=100 * validation.misleading(),
-            notes=[note for note in validation.remarks if note not in self.verdict.conditions.notes]
-            + [note for note in others if "actual DCF" not in note],
+            notes=[note for note in summary.cautions(validation) if note not in elsewhere and "actual DCF" not in note],
             audio_files=len(digests),
             audio_checksum=hashlib.sha256(" ".join(sorted(digests)).encode()).hexdigest(),
-            settings={name: value for name, value in self.population.settings.items() if value is not None},
-            versions=library_versions(),
+            settings=validation.for_readers({**validation.settings, "versions": library_versions()}),
             today=date.today().isoformat(),
         )
 
     def _tippett(self) -> Any:
-        """The validation's Tippett plot, with a line at the case's ratio."""
+        """The validation's Tippett plot, for print, with a line at the case's ratio."""
         figure = self.validation.tippett()
-        traces = [trace.to_plotly_json() for trace in figure.data]
-        traces[0] |= {"name": "Same speaker", "line": traces[0]["line"] | {"color": "#000000"}}
-        dashed = traces[1]["line"] | {"color": "#000000", "dash": "9px,4px"}
-        traces[1] |= {"name": "Different speakers", "showlegend": True, "line": dashed}
-        low, high = figure.layout.xaxis.range
+        (same, different, *_), (low, high) = figure.data, figure.layout.xaxis.range
+        traces = [
+            line(same.x, same.y, "Same speaker", "#000000", shape="hv"),
+            line(different.x, different.y, "Different speakers", "#000000", "9px,4px", shape="vh"),
+            guide([0, 0], [0, 100]),
+        ]
         if self.verdict.llr is not None:
-            x, line = self.verdict.llr / math.log(10), {"color": "#D55E00", "width": 4}
-            traces.append({"mode": "lines", "x": [x, x], "y": [0, 100], "name": "This case", "line": line})
+            x = self.verdict.llr / math.log(10)
+            traces.append(line([x, x], [0, 100], "This case", "#D55E00", width=4))
             low, high = min(low, x - 0.15), max(high, x + 0.15)
         xaxis = {"title": figure.layout.xaxis.title.text, "range": [low, high]}
         yaxis = {"title": "Different speakers above, same speaker below (%)", "range": [0, 100]}
         return curve_figure(traces, figure.layout.title.text, xaxis, yaxis)
 
 
-def ratio_text(llr: float) -> str:
-    """A natural-log ratio as "46" or "1/46", to two significant digits."""
-    size = float(f"{math.exp(abs(llr)):.2g}")
-    return f"{'1/' if llr < 0 and size > 1 else ''}{size:,.{int(size < 10)}f}"
+def _steps(chain: Chain) -> list[tuple[str, Any]]:
+    """Each fitted stage, under its name in a saved system. The page has the words for it."""
+    assert chain.backend is not None
+    names = {kind: name for name, kind in storable({}).items()}
+    stages = [getattr(each, "transformer", each) for each in (*chain.stages, chain.backend.scorer, chain.backend.norm)]
+    return [(names.get(type(stage), type(stage).__name__), stage) for stage in stages if stage is not None]

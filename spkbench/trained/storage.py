@@ -95,7 +95,7 @@ _NAMES_OF_FORMAT_1 = {
 }
 
 
-def _storable(classes: Mapping[str, type]) -> dict[str, type]:
+def storable(classes: Mapping[str, type]) -> dict[str, type]:
     return {name: stage.kind for name, stage in STAGES.items()} | _PARTS | dict(classes)
 
 
@@ -133,7 +133,7 @@ def write(value: Any, classes: Mapping[str, type], path: Path, overwrite: bool) 
     """`classes` are those that `value` holds besides stages and their parts, by their stored names."""
     check_new_file(path, overwrite)
     arrays: dict[str, Any] = {}
-    structure = _encode(value, {kind: name for name, kind in _storable(classes).items()}, arrays)
+    structure = _encode(value, {kind: name for name, kind in storable(classes).items()}, arrays)
     header = {"format_version": FORMAT_VERSION, "written_by": version("spkbench"), "value": structure}
     with atomic_write(path) as unfinished, unfinished.open("wb") as file:
         np.savez(file, allow_pickle=False, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
@@ -154,7 +154,7 @@ def read(classes: Mapping[str, type], format_1: Mapping[str, Any], path: Path, w
                     f"{path} has format version {header['format_version']}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade spkbench to {header['written_by']} or later."
                 )
-            builders: dict[str, Any] = _storable(classes)
+            builders: dict[str, Any] = storable(classes)
             if header["format_version"] == 2:
                 builders["front end"] = partial(FrontEnd, detector="energy")
             if header["format_version"] == 1:

@@ -24,19 +24,14 @@ from spkbench.scoring import Backend
 from spkbench.stage import Stage
 from spkbench.trained import storage
 from spkbench.trained.calibration_range import CalibrationRange
+from spkbench.trained.judging import FOLDS, validate_by_folds, validate_calibration, validate_recalibrated
 from spkbench.trained.known import KnownAudio, repeated_audio, sharing_audio
 from spkbench.trained.population import Population
 from spkbench.trained.recordings import Audio, RecordingSummary, extract_features
 from spkbench.trained.report import CaseReport
 from spkbench.trained.rules import RatioRules, lacks_band
 from spkbench.trained.speaker import Speaker, front_identity
-from spkbench.trained.validation import (
-    FOLDS,
-    Validation,
-    validate_by_folds,
-    validate_calibration,
-    validate_recalibrated,
-)
+from spkbench.trained.validation import Validation
 from spkbench.trained.verdict import IN_POPULATION, NO_POPULATION, PRETRAINED, UNWEIGHTED, Verdict
 
 
@@ -49,8 +44,9 @@ class TrainedSystem:
 
     Examples
     --------
-    >>> system = TrainedSystem.load("best.npz").recalibrated("my-population")  # doctest: +SKIP
-    >>> system.verify(system.enrol("known1.wav", "known2.wav"), "questioned.wav")  # doctest: +SKIP
+    >>> system = TrainedSystem.load(study.train("cosine").save("system.npz"))
+    >>> known, questioned = study.corpus.sounds[-2:]  # in a case, the paths of audio files
+    >>> system.verify(system.enrol(known), questioned, like_training=True)
     """
 
     name: str
@@ -58,7 +54,9 @@ class TrainedSystem:
     chains: tuple[Chain, ...]
     calibrator: Calibrator
     conditions: CalibrationRange
-    trained_on: dict[str, Any]  # the corpus's name, whether it is simulated, and a named system's notes
+    trained_on: dict[
+        str, Any
+    ]  # the corpus's name, its speakers' number, whether it is simulated, and a named system's notes
     background: KnownAudio  # what it learned from
     population: KnownAudio | None = None  # what it was recalibrated on
     weighs_parts: bool = False  # in a fusion's raw score; those of formats 1 and 2 keep their plain mean
@@ -70,15 +68,15 @@ class TrainedSystem:
         assert dataset.frontend is not None
         calibrator.check_direction(corpus.name)
         frontend, splits = dataset.frontend, dataset.splits("calibration")
-        sides = dataset.sides
+        speakers = corpus.segments["speaker"].iloc[corpus.rows("background")].nunique()
         target = np.concatenate([split.trials.target for split in dataset.splits("development")])
         return cls(
             name,
             frontend,
             tuple(replace(dataset.experiments(chain, "evaluation")[0].fit(chain), augment=None) for chain in chains),
             calibrator,
-            CalibrationRange.of(corpus, splits, calibrator, sides, target),
-            {"corpus": corpus.name, "simulated": corpus.simulated},
+            CalibrationRange.of(corpus, splits, calibrator, dataset.sides, target),
+            {"corpus": corpus.name, "simulated": corpus.simulated, "speakers": speakers},
             KnownAudio.of_rows(dataset, corpus.rows("background", "development")),
             weighs_parts=True,
         )
@@ -100,7 +98,8 @@ class TrainedSystem:
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of its answers must know of a pretrained encoder in it."""
-        return tuple(dict.fromkeys([PRETRAINED] * self.pretrained + [n for c in self.chains for n in c.audio_notes]))
+        notes = dict.fromkeys(note for chain in self.chains for note in chain.audio_notes)
+        return (PRETRAINED, *notes) if self.pretrained else tuple(notes)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the system to one npz file, which appears whole or not at all.
@@ -275,7 +274,8 @@ class TrainedSystem:
 
         Examples
         --------
-        >>> system.report(speaker, "call.wav", "people", test_condition="gsm").save("case.html")  # doctest: +SKIP
+        >>> system, (known, questioned) = study.train("cosine"), study.corpus.sounds[-2:]
+        >>> system.report(system.enrol(known), questioned, study.corpus).save("case.html")
         """
         (recording,) = _own_turns([recording], channel, turns, speaker_label)
         test, scores = self._compare(speaker, recording, channel)
@@ -283,8 +283,11 @@ class TrainedSystem:
         involved = _case_rows(prepared, speaker, test)
         verdict = self._verdict(speaker, test, scores, prepared.rules_to_use(involved))
         validation = validate_by_folds(prepared, FOLDS, involved, self._as_result)
-        about = f"The system is {self.name}, trained on {self.trained_on['corpus']}."
-        return CaseReport(verdict, validation, speaker.recordings, test, prepared.corpus, about)
+        left_out = prepared.left_out(prepared.speakers(involved))
+        trained_on = {"speakers": len(self.background.speakers)} | self.trained_on  # format 2 has only their digests
+        return CaseReport(
+            verdict, validation, speaker.recordings, test, prepared.corpus, left_out, self.chains, trained_on
+        )
 
     def recalibrated(self, corpus: str | Path | Corpus | Population, **corpus_options: Any) -> "TrainedSystem":
         """Calibrate the system on a population, so that it gives likelihood ratios for recordings like theirs.
@@ -336,7 +339,7 @@ class TrainedSystem:
 
         Examples
         --------
-        >>> system.validate("people", test_condition="g711,snr=15,seconds=10").save("validation")  # doctest: +SKIP
+        >>> study.train("cosine").validate(study.corpus, folds=4).save("validation")
         """
         self._check_named_once(like_training, None)
         if self.population and not len(self.population.digests):
@@ -429,7 +432,7 @@ class TrainedSystem:
         both, size_class = [*speaker.recordings, test], rules.size_class(speaker.recordings)
         familiar = zip(both, self.background.holds_recordings(both), strict=True)
         mismatches = (
-            *[NO_POPULATION] * (not named),
+            *([] if named else [NO_POPULATION]),
             *(reason.text for side, own in enumerate((both[:-1], [test])) for reason in rules.mismatches(side, own)),
             *(f"the system was trained on {each.name}" for each, trained_on in familiar if trained_on),
         )

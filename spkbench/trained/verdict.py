@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from spkbench.analysis.table import marked
 from spkbench.trained.calibration_range import CalibrationRange
 
 
@@ -50,23 +51,22 @@ class Verdict:
         return {**vars(self), "calibrated": self.calibrated, "at_bound": self.at_bound, "conditions": conditions}
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.summary(), *[str(self.conditions)] * (NO_POPULATION not in self.mismatches), *self.notes]
-        )
+        calibration = [] if NO_POPULATION in self.mismatches else [str(self.conditions)]
+        return "\n".join([self.summary(), *calibration, *self.notes])
 
     def summary(self) -> str:
-        name = self.recording + " (simulated system)" * self.simulated + " (pretrained encoder)" * self.pretrained
+        marks = {"simulated system": self.simulated, "pretrained encoder": self.pretrained}
+        name = marked(self.recording, [mark for mark, holds in marks.items() if holds])
         if self.llr is None:
             reasons = "".join(f"\n  - {mismatch}" for mismatch in self.mismatches)
             return f"{name}: raw score {self.score:.3f}, uncalibrated. It is no likelihood ratio, because{reasons}"
         propositions = ("the recordings are of one speaker", "they are of two speakers of the population")
         if self.llr < 0:
             propositions = ("the recordings are of two speakers of the population", "they are of one speaker")
+        bound = " That is the bound: the population's trials can support no more." if self.at_bound else ""
         return (
             f"{name}: log-likelihood ratio {self.llr:+.3f} (natural log). The probability of the evidence is "
-            f"{math.exp(abs(self.llr)):,.1f} times as high if {propositions[0]} as it is if {propositions[1]}."
-            + " That is the bound: the population's trials can support no more."
-            * self.at_bound
+            f"{math.exp(abs(self.llr)):,.1f} times as high if {propositions[0]} as it is if {propositions[1]}.{bound}"
         )
 
 

@@ -1,5 +1,7 @@
 import hashlib
+import html
 import json
+import re
 import shlex
 import shutil
 from dataclasses import replace
@@ -77,7 +79,7 @@ def test_every_trial_gets_the_answer_of_verify_and_none_is_dropped(local, people
     bits = np.log2(1 + np.exp(np.where(with_ratio["target"], -1, 1) * with_ratio["score"]))
     cllr = bits.groupby(with_ratio["target"]).mean().mean()
     assert validation.answered.cllr == pytest.approx(cllr, abs=1e-5) == validation.settings["with_ratio"]["cllr"]
-    assert "Among only the 6 trials with a ratio" in repr(validation)
+    assert validation.own_tables()[0].rows[1]["Cllr"].startswith(f"{cllr:.3f}")
     assert "18 of the 24 trials (75.0 %) get no ratio" in repr(validation)
 
 
@@ -203,6 +205,8 @@ def test_the_command_writes_a_results_folder_that_its_own_command_repeats(spkben
     assert run.exit_code == 0 and "Misleading evidence" in run.output
     saved, page = Comparison.load(out), (out / "report.html").read_text()
     assert saved[0].calibrated and saved.settings["test_condition"] == "snr=30,noise=pink"
+    assert "<h1>Validation of likelihood ratios" in page and "Questioned side put through" in page
+    assert "test_condition" not in page and page.count('<th scope="row">') < 10
     assert "Tippett plot" in page and "Bayes error" in page
     assert {"cllr_low", "min_dcf_high"} <= set(pd.read_csv(out / "results.csv"))
     assert spkbench(*shlex.split(saved.settings["command"])[1:], "--out", tmp_path / "again").exit_code == 0
@@ -236,8 +240,9 @@ def test_the_case_report_warns_where_the_validation_does_not_support_the_ratio(t
         assert ("outside those of" in repr(replace(one, verdict=replace(one.verdict, llr=llr)))) == outside
 
 
-def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manifest, shared, tmp_path):
-    system, speaker = trained.save(tmp_path / "s.npz"), trained.enrol(people["path"][0]).save(tmp_path / "k.npz")
+def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manifest, shared, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    system, speaker = trained.save("s.npz"), trained.enrol(people["path"][0]).save(tmp_path / "k.npz")
     test, page = Path(shutil.copy(people["path"][1], tmp_path / "R&D 'q'.wav")), tmp_path / "case.html"
     options = ["--population", manifest(people), "--report", page, "--json"]
     verdict = json.loads(spkbench("verify", system, speaker, test, *options).stdout)
@@ -246,8 +251,21 @@ def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manife
     assert f"ratio {verdict['llr'] / np.log(10):+.2f}" in text and "This case" in text and "of 15 speakers" in text
     for path in (test, people["path"][0], system, speaker, options[1]):
         assert hashlib.sha256(Path(path).read_bytes()).hexdigest() in text
-    assert "R&D" not in text and "<script" not in text and "spkbench verify" in text
+    assert "R&D" not in text and "<script" not in text and "trained on 18 speakers" in text
+    for words in (
+        "16 kinds of sound",
+        "nuisance attribute",
+        "cosine similarity",
+        "score normalisation",
+        "theirs (1): p00",
+    ):
+        assert words in text
+    assert "A further step" not in text
+    monkeypatch.chdir(shared)
+    printed = shlex.split(html.unescape(re.search("<code>spkbench (verify .*?)</code>", text)[1]))
+    assert json.loads(spkbench(*printed).stdout)["llr"] == verdict["llr"] and page.read_text() == text
 
+    monkeypatch.chdir(tmp_path)
     narrow = tmp_path / "narrow.wav"
     soundfile.write(narrow, soundfile.read(test)[0][::2], 8000)
     assert "exists" in spkbench("verify", system, speaker, narrow, *options).output and page.read_text() == text
