@@ -35,6 +35,8 @@ _WRITTEN_IN_C = 1 << 8  # the flag of a type that cannot be changed
 _GLOBAL_LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _HIDDEN_LOADS = {"globals", "eval", "exec", "__import__"}  # what these reach cannot be read off the code
 _METHOD_LIKE = (FunctionType, staticmethod, classmethod, property, cached_property)
+_installed_version = cache(importlib.metadata.version)
+_distributions = cache(importlib.metadata.packages_distributions)
 
 
 def fingerprint(*values: object) -> str:
@@ -60,15 +62,8 @@ def _version(package: str) -> object:
     """That which a library states, or else that with which it was installed."""
     if package == "spkbench" or package in sys.stdlib_module_names or package not in sys.modules:
         return ""
-    return vars(sys.modules[package]).get("__version__") or _installed_versions(package)
-
-
-@cache
-def _installed_versions(package: str) -> list[str]:
-    return [importlib.metadata.version(name) for name in sorted(_distributions().get(package, ()))]
-
-
-_distributions = cache(importlib.metadata.packages_distributions)
+    stated = vars(sys.modules[package]).get("__version__")
+    return stated or sorted(map(_installed_version, _distributions().get(package, ())))
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -241,11 +236,19 @@ def _globals_used(function: FunctionType, codes: list[CodeType]) -> dict[str, An
             continue
         with suppress(ImportError):  # the function itself will fail, or does without
             name = importlib.util.resolve_name("." * level + name, function.__globals__.get("__package__"))
-            # Of a library only the version counts. Elsewhere, importing the members too loads those that are modules.
-            package = importlib.import_module(name.partition(".")[0])
-            is_library = _is_library(package.__name__)
-            named[f"import {name}"] = package if is_library else importlib.__import__(name, fromlist=members or ())
+            named[f"import {name}"] = _imported(name, members, function.__globals__.get("__name__"))
     return named
+
+
+def _imported(name: str, members: Any, importer: str | None) -> object:
+    """What stands for a module that a function imports. Of a library, only the version counts."""
+    package = name.partition(".")[0]
+    if package != "spkbench" and not _is_users(importer):
+        with suppress(importlib.metadata.PackageNotFoundError):  # we import late to spare a cached run the time
+            return _installed_version(package)
+    if _is_library(importlib.import_module(package).__name__):
+        return sys.modules[package]
+    return importlib.__import__(name, fromlist=members or ())  # with the members, as they may be modules
 
 
 @lru_cache(maxsize=10_000)

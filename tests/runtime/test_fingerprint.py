@@ -17,7 +17,7 @@ import scipy.special
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import FunctionTransformer
 
-from spkbench.runtime.fingerprint import _installed_versions, fingerprint
+from spkbench.runtime.fingerprint import fingerprint
 
 
 class Scaled:
@@ -147,12 +147,13 @@ def test_a_library_that_a_function_imports_counts_by_its_version(statement, monk
     assert fingerprint(function) != before
 
 
-def test_a_library_that_states_no_version_counts_by_the_one_installed(monkeypatch):
-    function, keys = in_notebook("def f():\n    import soxr"), set()
+@pytest.mark.parametrize(("importer", "library"), [("__main__", "soxr"), ("spkbench.late", "unimportable")])
+def test_a_library_that_states_no_version_or_that_we_import_counts_as_installed(importer, library, monkeypatch):
+    function, keys = in_notebook(f"def f():\n    import {library}"), set()
+    function.__globals__["__name__"] = importer
     monkeypatch.delattr("soxr.__version__")
     for version in ("1.0", "1.1"):
-        monkeypatch.setattr("importlib.metadata.version", lambda name, version=version: {"soxr": version}[name])
-        _installed_versions.cache_clear()
+        monkeypatch.setattr("spkbench.runtime.fingerprint._installed_version", {library: version}.get)
         keys.add(fingerprint(function))
     assert len(keys) == 2
 

@@ -112,7 +112,7 @@ def test_calibration_is_good_on_speakers_that_it_never_saw():
         ("laplacian:4,weights=hot+svm", {}, "binary, heat"),
         ("gib:4,beta=3+svm", {}, "either G or beta"),
         ("gib:beta=nan+svm", {}, "must be a number"),
-        ("lda:16+svm+calibrate", {}, "development folds.* the limit is 1[23]"),
+        ("lda:16+svm+calibrate", {}, "development folds.* the limit is 11"),
         ("ivector:150+cosine", {}, "the limit is 107"),
         ("nap:91+cosine", {}, "the limit is 90"),
         ("plda", {"components": 200}, "Shorten the vectors"),
