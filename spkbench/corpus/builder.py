@@ -1,7 +1,9 @@
 """From listed recordings to a `Corpus`, gathering every problem on the way."""
 
+import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.corpus.corpus import Corpus, left_out_table, needed_problems, unusable_problems
 from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples, sharing_origins
 from spkbench.corpus.protocol import roles
-from spkbench.corpus.protocol.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems
+from spkbench.corpus.protocol.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems, merged
 from spkbench.corpus.protocol.listed import ListedTrials, match_trials
 from spkbench.corpus.protocol.segmenting import PART, describe_mixing, make_segments
 from spkbench.corpus.tables.sheet import open_sheet
@@ -59,45 +61,53 @@ class CorpusBuilder:
         check_integer("seed", self.seed, 0)
         if self.enrolment and not self.trials:
             raise InputError("An enrolment list defines the models of a trial list. Give --trials too.")
-        self._problems, self._notes = self.main.problems, self.main.notes
-        self._report = CorpusReport(self.name, self.main.layout, problems=self._problems, reading=self.main.reading)
         self._listed: ListedTrials | None = None
         self._named: dict[Entry, str] = {}
-        self._kept_copies: dict[Entry, Entry] = {}
-        self._joined: dict[Entry, tuple[tuple[Entry, ...], float]] = {}  # a segment's files, and its intended length
+        self._left_out: list[tuple[str, str]] = []
         self._unusable_share = 0.0
 
     def run(self) -> CorpusReport:
         main, has_background = self.main, self.background is not None
         roles.settle_protocol(main, has_background, bool(self.trials))
         self._split_by_user = has_background or (not main.standard and any(entry.role for entry in main.entries))
-        self._problems += roles.label_problems(main.entries)
-        self._notes += roles.spelling_notes(main.entries)
-        lists_segments = self._lists_segments()
-        if self.trials and not lists_segments:
+        self.main.problems += roles.label_problems(main.entries)
+        self.main.notes += roles.spelling_notes(main.entries)
+        self._trials_name_segments = self._lists_segments()
+        if self.trials and not self._trials_name_segments:
             self._match_trials(self.trials)
         elif has_background and not self.trials:
             for entry in main.entries:
                 entry.role = entry.role or "evaluation"
         others = []
         if self.background:
-            others = roles.take_background(self.background, main, self._notes)
-            self._problems += self.background.problems
+            others = roles.take_background(self.background, main, self.main.notes)
+            self.main.problems += self.background.problems
             main.reading += [f"Background: {sentence}" for sentence in self.background.reading]
 
-        usable = self._report.recordings = self._drop_copies(self._drop_unusable(main.entries + others))
-        kept = set(usable)
-        main.entries = self._segments([entry for entry in main.entries if entry in kept], self.seconds)
-        others = self._segments([entry for entry in others if entry in kept], self.background_seconds)
-        if self.trials and lists_segments:
-            self._match_trials(self.trials)
+        self._others, self._usable = set(others), self._drop_unusable(main.entries + others)
+        return self._assemble([])
 
-        if not self._problems:
+    def _assemble(self, copies: list[tuple[str, str]]) -> CorpusReport:
+        """The rest of the work, on a copy of the builder, since decoding may show more `copies` of recordings."""
+        builder, main = copy.copy(self), self.main
+        main = builder.main = replace(main, problems=[*main.problems], notes=[*main.notes], reading=[*main.reading])
+        builder._left_out = [*self._left_out]
+        usable = builder._drop_copies(self._usable, copies)
+        report = CorpusReport(self.name, main.layout, usable, builder._left_out, main.problems, reading=main.reading)
+        main.entries = builder._segments([entry for entry in usable if entry not in self._others], self.seconds)
+        others = builder._segments([entry for entry in usable if entry in self._others], self.background_seconds)
+        if self.trials and self._trials_name_segments:
+            builder._match_trials(self.trials)
+        if not main.problems:
             try:
-                self._report.corpus = self._finish(main.entries + others)
+                corpus = builder._finish(main.entries + others, report)
+                report.corpus = replace(corpus, rebuild=partial(self._rebuild, copies))
             except InputError as error:
-                self._problems.append(str(error))
-        return self._report
+                main.problems.append(str(error))
+        return report
+
+    def _rebuild(self, earlier: list[tuple[str, str]], copies: list[tuple[str, str]]) -> Corpus:
+        return self._assemble(earlier + copies).accepted()
 
     def _lists_segments(self) -> bool:
         """Whether the trials name joined or cut segments, as those that a run wrote do, and not the recordings."""
@@ -112,7 +122,7 @@ class CorpusBuilder:
         try:
             self._listed = match_trials(path, self.enrolment, self.main)
         except InputError as error:
-            self._problems.append(str(error))
+            self.main.problems.append(str(error))
             return
         self._named = self._listed.roles()
         self.main.entries = roles.apply_trials(self.main, self._named, self.background is not None)
@@ -124,29 +134,31 @@ class CorpusBuilder:
         if self.attach_audio:
             self.attach_audio(entries)
         if calls := [entry.name for entry in entries if entry.fault == CHANNELS_DIFFER]:
-            self._problems.append(
+            self.main.problems.append(
                 f"The channels differ in {counted(len(calls), 'file')}, as the two sides of a call do, and are never "
                 f"mixed: {examples(calls)}. Say which to use with --channel A or B, or in a manifest's channel column."
             )
         unusable = [entry for entry in entries if entry.fault not in ("", CHANNELS_DIFFER) and entry not in kept]
-        self._report.left_out += [(entry.name, entry.fault) for entry in unusable]
+        self._left_out += [(entry.name, entry.fault) for entry in unusable]
         self._unusable_share = len(unusable) / max(1, len(entries))
-        self._problems += needed_problems([f"{e.name} {e.fault}" for e in unusable if e in self._named])
-        self._problems += unusable_problems(self._unusable_share, left_out_table(self._report.left_out))
+        self.main.problems += needed_problems([f"{e.name} {e.fault}" for e in unusable if e in self._named])
+        self.main.problems += unusable_problems(self._unusable_share, left_out_table(self._left_out))
         return [entry for entry in entries if not entry.fault or entry in kept]
 
-    def _drop_copies(self, entries: list[Entry]) -> list[Entry]:
-        identities = [_identity(entry) for entry in entries]
+    def _drop_copies(self, entries: list[Entry], heard: list[tuple[str, str]]) -> list[Entry]:
+        """The one place where copies go: those of the same bytes, and the pairs that were `heard` to be the same."""
+        rows, self._kept_copies = {entry.name: row for row, entry in enumerate(entries)}, dict[Entry, Entry]()
+        identities = merged(map(_identity, entries), [(rows[one], rows[other]) for one, other in heard]).tolist()
         if len(set(identities)) == len(entries):
             return entries
         table = _segment_table(entries)
         copies = find_copies(table, identities, [entry.pieces for entry in entries])
         if self._split_by_user:
-            self._problems += leak_problems(table, copies.items())
+            self.main.problems += leak_problems(table, copies.items())
         for row, kept_row in sorted(copies.items()):
             spare, kept = entries[row], entries[kept_row]
             self._kept_copies[spare] = kept
-            self._report.left_out.append((spare.name, copy_cause(table, row, kept_row)))
+            self._left_out.append((spare.name, copy_cause(table, row, kept_row)))
             if spare.speaker == kept.speaker:
                 kept.models = tuple(sorted({*kept.models, *spare.models}))
         return [entry for entry in entries if entry not in self._kept_copies]
@@ -158,21 +170,17 @@ class CorpusBuilder:
         free = [entry for entry in entries if entry not in whole]
         segments = make_segments(free, seconds, self.settings.get("join_by"))
         self.main.reading += describe_mixing(segments)
-        by_piece = {entry.pieces[0]: entry for entry in free}
-        for segment in segments:
-            if all(piece in by_piece for piece in segment.pieces):
-                self._joined[segment] = tuple(by_piece[piece] for piece in segment.pieces), seconds
         if self.settings.get("segment_seconds"):
             if len(free) < len(entries):
-                self._notes.append("The recordings that the trial list names are used whole, not joined or cut.")
+                self.main.notes.append("The recordings that the trial list names are used whole, not joined or cut.")
             held = sum(entry.seconds for entry in free)
             if (lost := held - sum(entry.seconds for entry in segments)) > 0.05 * held:
-                self._notes.append(
+                self.main.notes.append(
                     f"Remainders under a third of the {seconds:g} s segment are not used: {lost:,.0f} s of {held:,.0f}."
                 )
         return [entry for entry in entries if entry in whole] + segments
 
-    def _finish(self, entries: list[Entry]) -> Corpus:
+    def _finish(self, entries: list[Entry], report: CorpusReport) -> Corpus:
         if not entries:
             raise InputError(f"{self.name} gives no segments. Its recording sessions may be under --segment-seconds.")
         entries = sorted(entries, key=lambda entry: entry.name)
@@ -186,13 +194,11 @@ class CorpusBuilder:
             rows = {entry: row for row, entry in enumerate(entries)}
             rows |= {spare: rows[kept] for spare, kept in self._kept_copies.items() if kept in rows}
             listed = self._listed.split(rows)
-        joined = [((), 0.0) if entry in self._named else self._joined.get(entry, ((), 0.0)) for entry in entries]
         details = {
             "source": [entry.pieces[0].file.digest if entry.pieces else entry.path or entry.name for entry in entries],
             "recording": range(len(entries)),
             "models": [entry.models for entry in entries],
-            "parts": [parts for parts, _ in joined],
-            "joined_to": [seconds for _, seconds in joined],
+            "parts": [entry.parts or ((entry.name, entry.seconds),) for entry in entries],
         }
         sounds = (
             UnusableSound(entry.fault) if entry.fault else Recording(entry.pieces, entry.turns) for entry in entries
@@ -204,22 +210,22 @@ class CorpusBuilder:
             layout=self.main.layout,
             seed=self.seed,
             settings=self.settings,
-            left_out=left_out_table(self._report.left_out),
-            remarks=(*dict.fromkeys(self._notes), *_band_notes(entries)),
+            left_out=left_out_table(self._left_out),
+            remarks=(*dict.fromkeys(self.main.notes), *_band_notes(entries)),
             reading=tuple(self.main.reading),
             listed=listed,
             details=pd.DataFrame(details),
             split_by_user=self._split_by_user,
             split_by_seed=not any(entry.role for entry in entries),
             unusable_share=self._unusable_share,
-            recordings=tuple(self._report.recordings) if self.seconds or self.background_seconds else (),
+            recordings=tuple(report.recordings) if self.seconds or self.background_seconds else (),
             keeps_unusable=self.keep_unusable,
         ).with_cuts_apart(sharing_origins(entries))
         if not len(corpus.rows(*EVALUATED)):
             raise InputError(
                 f"{self.name} has nothing to evaluate. Give some rows the role evaluation, or enrol and test."
             )
-        self._report.targets = corpus.evaluation().trials.target
+        report.targets = corpus.evaluation().trials.target
         if self.needs_background and not len(corpus.rows("background")):
             raise InputError(
                 f"{self.name} leaves no speaker to train on, since evaluation speakers never do. Name another corpus "

@@ -1,10 +1,9 @@
 """A corpus: one table of segments, their audio, and the trials that they give."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,23 +11,22 @@ import pandas as pd
 
 from spkbench.corpus.audio.degradation import SIDE_OPTIONS, Degradation, describe_degradations
 from spkbench.corpus.audio.recording import Piece, Recording
-from spkbench.corpus.audio.sound import Sound
+from spkbench.corpus.audio.sound import Sound, UnusableSound
 from spkbench.corpus.entries import EVALUATED, SEGMENT_COLUMNS, Entry, counted, examples
 from spkbench.corpus.protocol import pairing
 from spkbench.corpus.protocol.copies import (
     COPY,
     Pairs,
-    copy_cause,
-    find_copies,
+    announcements,
     leak_problems,
     merged,
     overlapping_cuts,
     redirect,
+    shortened,
     whole_copies,
     within,
 )
 from spkbench.corpus.protocol.pairing import AllPairs, keep_trials
-from spkbench.corpus.protocol.segmenting import make_segments
 from spkbench.corpus.protocol.splitting import deal_folds, hold_out, seeded_ranks
 from spkbench.corpus.protocol.trials import Split
 from spkbench.errors import InputError, check_integer
@@ -79,7 +77,7 @@ class Corpus:
     reading: tuple[str, ...] = ()  # which column or folder level was taken for what, and what was not used
     listed: Split | None = None  # the user's trials
     # A row per segment: source (shared by cuts of one file), recording (a number shared by segments that overlap),
-    # models (that it enrols), parts (the entries that were joined into it, if any) and joined_to (that many seconds).
+    # models (that it enrols) and parts (see `Parts`).
     details: pd.DataFrame | None = None
     split_by_user: bool = False
     split_by_seed: bool = False
@@ -87,6 +85,8 @@ class Corpus:
     lowest_rate: int | None = None
     recordings: tuple[Entry, ...] = ()  # as they were listed, if they were then joined or cut into the segments
     keeps_unusable: bool = False  # as rows, so that a validation can count their trials
+    # Builds it again from its list, given pairs of recordings that have proved to be copies.
+    rebuild: Callable[[list[tuple[str, str]]], "Corpus"] | None = None
 
     def __repr__(self) -> str:
         kind = "simulated " if self.simulated else ""
@@ -168,47 +168,74 @@ class Corpus:
         if not causes or self.keeps_unusable:
             return self
         names = self.segments["segment"].tolist()
-        left_out = self._also_left_out(causes)
+        left_out = left_out_table([*self.left_out.to_numpy().tolist(), *((names[row], causes[row]) for row in causes)])
         share = self.unusable_share + (1 - self.unusable_share) * len(causes) / len(names)
         needed = set(self.listed.tests.tolist()).union(*self.listed.models) if self.listed else set()
         problems = needed_problems([f"{names[row]} ({causes[row].rstrip('.')})" for row in causes if row in needed])
         if problems := problems + unusable_problems(share, left_out):
             raise InputError("\n".join(problems))
-        return self._drop(dict.fromkeys(causes, -1), left_out=left_out, unusable_share=share)
+        return replace(self._drop(causes), unusable_share=share)
 
     def without_duplicates(self, sample_digests: Sequence[str], shared: np.ndarray | None = None) -> "Corpus":
-        """The corpus in which whole copies are used once, and segments that share audio are kept apart.
+        """The corpus after the next thing is done about audio that occurs twice.
 
         `sample_digests` has a digest of each row's samples, and `shared` is what `shared_audio` finds among their
-        signatures. If joined segments held copies, the other files are joined anew: decode the new sounds and call
-        this again. Raises `InputError` if audio is on two sides of the user's split.
+        signatures. Announcements go first, then whole copies; either gives new sounds, so decode those and call this
+        again. Last, segments that overlap are kept apart, which raises `InputError` if they cross the user's split.
         """
         if len(sample_digests) != len(self.segments):
             raise ValueError(f"{len(sample_digests)} digests for {len(self.segments)} segments")
-        shared = np.empty((0, 5), int) if shared is None else shared
-        if not len(shared) and len(set(sample_digests)) == len(sample_digests):
+        firsts: dict[str, int] = {}
+        equal = [
+            (firsts.setdefault(each, row), row, 0, 2**31, 0, 0, 2**31, 0) for row, each in enumerate(sample_digests)
+        ]
+        equal = [pair for pair in equal if pair[0] != pair[1]]
+        shared = np.array([*equal, *([] if shared is None else shared)], int).reshape(-1, 8)
+        if not len(shared):
             return self
-        same = merged(sample_digests, whole_copies([[seconds] for seconds in self.segments["seconds"]], shared))
-        copies = find_copies(self.segments, same, self._pieces)
-        linked = self._linked([*copies.items(), *map(tuple, shared[:, :2].tolist())])
-        if rejoined := self._rejoined(shared):
-            return rejoined.with_cuts_apart()
-        causes = {spare: copy_cause(self.segments, spare, kept) for spare, kept in copies.items()}
-        return linked._drop(copies, left_out=self._also_left_out(causes))._with_sides()
+        parts = self._details["parts"].tolist()
+        # In joined segments a trimmed copy would look inserted too.
+        shared[:, 7] *= (np.array(list(map(len, parts)))[shared[:, :2]] == 1).all(axis=1)
+        if all(self._pieces[row] for row in shared[:, :2].ravel()) and (
+            found := announcements(self.segments["speaker"].to_numpy(), self.segments["seconds"].to_numpy(), shared)
+        ):
+            return self._without_announcements(found)
+        if self.rebuild and (copies := whole_copies(parts, shared)):
+            own = {name: getattr(self, name) for name in ("settings", "simulated", "keeps_unusable")}
+            return replace(self.rebuild(copies), **own)
+        return self.with_cuts_apart([(i, j) for i, j in shared[:, :2].tolist()])
 
-    def with_cuts_apart(self, others: Sequence[tuple[int, int]] = ()) -> "Corpus":
-        """The corpus in which overlapping cuts of a file are kept apart, and split by the seed if it is to be."""
-        return self._linked([*overlapping_cuts(self._pieces), *others])._drop({})._with_sides()
+    def _without_announcements(self, found: Mapping[int, np.ndarray]) -> "Corpus":
+        sounds, seconds, parts = list(self.sounds), self.segments["seconds"].tolist(), self._details["parts"].tolist()
+        for row, stretches in found.items():
+            rest = Recording(self._pieces[row]).without(stretches)
+            sounds[row] = rest if rest.pieces else UnusableSound("holds only an announcement")
+            seconds[row], parts[row] = rest.seconds, shortened(parts[row], stretches)
+        names = self.segments["segment"]
+        cases = (f"{names[row]}, {own[0, 0]:.1f} to {own[0, 1]:.1f} s" for row, own in found.items())
+        note = (
+            f"{counted(len(found), 'segment')} of different speakers share a stretch, such as an announcement "
+            f"({examples(cases, 3)}). Those {sum(np.diff(own).sum() for own in found.values()):,.1f} s are left out."
+        )
+        changes = {"segments": self.segments.assign(seconds=seconds), "remarks": (*self.remarks, note)}
+        return replace(
+            self, sounds=tuple(sounds), details=self._details.assign(parts=parts), lowest_rate=self.rate, **changes
+        )
+
+    def with_cuts_apart(self, others: Pairs) -> "Corpus":
+        """With overlapping cuts of a file, and the rows of each other pair, counted as one recording.
+
+        It is also split by the seed, if it is to be.
+        """
+        pairs = [*overlapping_cuts(self._pieces), *others]
+        if self.split_by_user and (problems := leak_problems(self.segments, pairs)):
+            raise InputError("\n".join(problems))
+        linked = replace(self, details=self._details.assign(recording=merged(self._details["recording"], pairs)))
+        return linked._drop({})._with_sides()
 
     @cached_property
     def _pieces(self) -> list[tuple[Piece, ...]]:
         return [getattr(sound, "pieces", ()) for sound in self.sounds] or [()] * len(self.segments)
-
-    def _linked(self, pairs: Pairs) -> "Corpus":
-        """With the two rows of each pair counted as one recording."""
-        if self.split_by_user and (problems := leak_problems(self.segments, pairs)):
-            raise InputError("\n".join(problems))
-        return replace(self, details=self._details.assign(recording=merged(self._details["recording"], pairs)))
 
     def _with_sides(self) -> "Corpus":
         """With no recording on two sides of a split that the user did not make."""
@@ -225,69 +252,17 @@ class Corpus:
         evaluated = table["role"].isin(EVALUATED)
         names = table[evaluated].groupby("recording")["segment"].first()
         causes = COPY + table["recording"][~evaluated].map(names).dropna().astype(str) + ", in part"
-        if causes.empty:
-            return self
-        return self._drop(dict.fromkeys(causes.index, -1), left_out=self._also_left_out(causes.to_dict()))
+        return self if causes.empty else self._drop(causes.to_dict())
 
-    def _rejoined(self, shared: np.ndarray) -> "Corpus | None":
-        """With the joined segments made anew from one copy of each file; None if they hold no copies."""
-        parts: list[tuple[Entry, ...]] = self._details["parts"].tolist()
-        entries, rows = [part for each in parts for part in each], np.repeat(range(len(parts)), list(map(len, parts)))
-        joined = shared[np.isin(shared[:, :2], rows).all(axis=1)]
-        pairs = whole_copies([[part.seconds for part in each] for each in parts], joined)
-        table = self.segments.iloc[rows].assign(segment=[entry.name for entry in entries])
-        copies = find_copies(table, merged(range(len(entries)), pairs), [entry.pieces for entry in entries])
-        if not copies:
-            return None
-        details, sounds, seconds = self._details.copy(), list(self.sounds), self.segments["seconds"].tolist()
-        surplus: dict[int, int] = {}
-        sources, by_piece = details["source"].tolist(), {entry.pieces[0]: entry for entry in entries}
-        conditions = self.segments[self.conditions].to_dict("index")
-        kinds = [(entry.speaker, entry.session, entry.role, entry.models) for entry in entries]
-        for _, group in groupby(sorted(range(len(entries)), key=kinds.__getitem__), kinds.__getitem__):
-            members = list(group)
-            kept = [entries[member] for member in members if member not in copies]
-            # Fewer files never give more segments, so the new ones fit in the rows of the old.
-            free = np.unique(rows[members]).tolist()
-            for segment in make_segments(kept, details["joined_to"].iat[free[0]], self.settings.get("join_by")):
-                row = free.pop(0)
-                conditions[row] = segment.conditions
-                sounds[row], seconds[row] = Recording(segment.pieces), segment.seconds
-                parts[row], sources[row] = (
-                    tuple(map(by_piece.__getitem__, segment.pieces)),
-                    segment.pieces[0].file.digest,
-                )
-            surplus |= dict.fromkeys(free, -1)
-        labels = {name: [found.get(name, "") for found in conditions.values()] for name in self.conditions}
-        causes = [(entries[spare].name, copy_cause(table, spare, kept)) for spare, kept in sorted(copies.items())]
-        return replace(
-            self,
-            segments=self.segments.assign(seconds=seconds, **labels),
-            sounds=tuple(sounds),
-            details=details.assign(parts=parts, source=sources, recording=range(len(parts))),
-            lowest_rate=self.rate,
-        )._drop(surplus, left_out=left_out_table([*self.left_out.itertuples(index=False, name=None), *causes]))
-
-    def _also_left_out(self, causes: Mapping[int, str]) -> pd.DataFrame:
+    def _drop(self, causes: Mapping[int, str]) -> "Corpus":
+        """Without these rows, and without the listed trials that would now score a recording against itself."""
         names = self.segments["segment"].tolist()
         added = [(names[row], causes[row].rstrip(".")) for row in sorted(causes)]
-        return left_out_table([*self.left_out.itertuples(index=False, name=None), *added])
-
-    def _drop(self, replacements: Mapping[int, int], **changes: Any) -> "Corpus":
-        """Without the rows that are keys of `replacements`. Each one's trials pass to its value, if that is not -1."""
-        kept = np.setdiff1d(np.arange(len(self.segments)), list(replacements))
-        new_rows = np.full(len(self.segments), -1)
-        new_rows[kept] = np.arange(len(kept))
-        speakers, models = self.segments["speaker"].to_numpy(str), self._details["models"].tolist()
-        for row, replacement in replacements.items():
-            if replacement >= 0:
-                new_rows[row] = new_rows[replacement]
-                if speakers[row] == speakers[replacement]:
-                    models[replacement] = tuple(sorted({*models[replacement], *models[row]}))
-        listed, remarks = self.listed, self.remarks
-        details = self._details.assign(models=models).iloc[kept].reset_index(drop=True)
+        kept = np.setdiff1d(np.arange(len(names)), list(causes))
+        listed, remarks, details = self.listed, self.remarks, self._details.iloc[kept].reset_index(drop=True)
         if listed:
-            before, listed = listed, redirect(listed, new_rows, speakers[kept], details["recording"].to_numpy())
+            new_rows, speakers = kept.searchsorted(np.arange(len(names))), self.segments["speaker"].to_numpy(str)[kept]
+            before, listed = listed, redirect(listed, new_rows, speakers, details["recording"].to_numpy())
             remarks += _dropped_trial_notes(before, listed)
         return replace(
             self,
@@ -297,7 +272,7 @@ class Corpus:
             lowest_rate=self.rate,
             listed=listed,
             remarks=remarks,
-            **changes,
+            left_out=left_out_table([*self.left_out.itertuples(index=False, name=None), *added]),
         )
 
     @cached_property

@@ -34,6 +34,7 @@ class Entry:
     models: tuple[str, ...] = ()  # those that it enrols
     aliases: tuple[str, ...] = ()  # what else a trial list may call it
     pieces: tuple[Piece, ...] = ()
+    parts: tuple[tuple[str, float], ...] = ()  # of a segment: the name of each recording in it, and its seconds there
     origins: tuple[str, ...] = ()  # entries with one in common share audio, as an utterance and its altered copies do
     fault: str = ""  # why it cannot be used, worded to follow its name
     anonymous: bool = False  # its speaker is unknown, and its own name stands in

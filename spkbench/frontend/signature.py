@@ -29,6 +29,8 @@ _UNPAIRED_POINTS = 12  # lost for an anchor that the other recording lacks
 _GIVE_UP_POINTS = 100
 _LEAST_POINTS = 90
 _JITTER_MS = 40
+_REACH_MS = 250  # of an anchor's window, either way
+_LEAST_BESIDE = 3  # anchors, or about a second of speech, to show that two recordings go on differently
 _OPEN_END = 2**31 - 1
 
 _TAPS = (0.75 * np.sinc(0.75 * np.arange(-5, 6)) - 0.2 * np.sinc(0.2 * np.arange(-5, 6))) * np.hanning(13)[1:-1]
@@ -130,10 +132,12 @@ def _detail(spectra: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def shared_audio(signatures: Sequence[np.ndarray]) -> np.ndarray:
-    """(K, 5) integers for K stretches of audio that occur twice, in time that grows as n log n.
+    """(K, 8) integers for K stretches of audio that occur twice, in time that grows as n log n.
 
     A row has two positions i ≤ j among the signatures, the start and the stop of the stretch in i, and how much later
     it comes in j, all in milliseconds. The stretch takes in the silence around it, so the stop may be past the end.
+    Then come a closer start and stop, for cutting it out of both, and a 1 if it was put into two recordings that
+    otherwise differ, as an announcement is.
     Where one recording occurs many times, not every pair is listed, but the pairs connect them all.
     """
     anchors = np.concatenate([np.empty(0, np.uint32), *signatures]).reshape(-1, _WORDS)
@@ -149,8 +153,8 @@ def shared_audio(signatures: Sequence[np.ndarray]) -> np.ndarray:
     for (i, j), group in groupby(np.lexsort(owners.T[::-1]), lambda seed: owners[seed].tolist()):
         one, other = ((times[edges[k] : edges[k + 1]], hashes[edges[k] : edges[k + 1]]) for k in (i, j))
         starts = (seeds[list(group)] - edges[[i, j]]).tolist()
-        rows += [(i, j, *stretch) for stretch in _stretches(one, other, starts)]
-    return np.array(rows, np.int64).reshape(-1, 5)
+        rows += [(i, j, *each, _is_inserted(one, other, *each[:3])) for each in _stretches(one, other, starts)]
+    return np.array(rows, np.int64).reshape(-1, 8)
 
 
 def _similar_anchors(hashes: np.ndarray) -> np.ndarray:
@@ -172,20 +176,40 @@ def _similar_anchors(hashes: np.ndarray) -> np.ndarray:
 _Anchors = tuple[np.ndarray, np.ndarray]  # times (A,) and hashes (A, 8)
 
 
-def _stretches(one: _Anchors, other: _Anchors, seeds: list[list[int]]) -> Iterator[tuple[int, int, int]]:
-    """The start, stop and delay of each run of matching anchors that passes through one of the seeds."""
+def _stretches(one: _Anchors, other: _Anchors, seeds: list[list[int]]) -> Iterator[tuple[int, ...]]:
+    """The times, as in `shared_audio`, of each run of matching anchors that passes through one of the seeds."""
     times, matched = one[0], set[int]()
     for a, b in seeds:
         if a in matched:  # once is enough, or a loop of music would give a stretch for every two of its turns
             continue
-        (before, earlier), (after, later) = (_follow(one, other, a, b, step) for step in (-1, 1))
+        (behind, earlier), (ahead, later) = (_follow(one, other, a, b, step) for step in (-1, 1))
         pairs = [*earlier[::-1], (a, b), *later]
-        if before + _points(one[1][a], other[1][b]) + after >= _LEAST_POINTS:
+        if behind + _points(one[1][a], other[1][b]) + ahead >= _LEAST_POINTS:
             matched.update(x for x, _ in pairs)
-            # The outermost anchor of a copy is often spoilt by the cut.
-            first, last = pairs[0][0] - 2, pairs[-1][0] + 2
             delay = int(np.median([other[0][y] - times[x] for x, y in pairs]))
-            yield times[first] if first >= 0 else 0, times[last] if last < len(times) else _OPEN_END, delay
+            (first, other_first), (last, other_last) = pairs[0], pairs[-1]
+            before = max(_time(times, first - 1), _time(other[0], other_first - 1) - delay)
+            after = min(_time(times, last + 1), _time(other[0], other_last + 1) - delay)
+            # The outermost anchor of a copy is often spoilt by the cut.
+            start, stop = max(_time(times, first - 2), 0), _time(times, last + 2)
+            yield start, stop, delay, max(start, before - _REACH_MS), min(stop, after + _REACH_MS)
+
+
+def _time(times: np.ndarray, anchor: int) -> int:
+    return -_OPEN_END if anchor < 0 else int(times[anchor]) if anchor < len(times) else _OPEN_END
+
+
+def _is_inserted(one: _Anchors, other: _Anchors, start: int, stop: int, delay: int) -> bool:
+    """Two cuts of one recording agree wherever both have sound, if only faintly where noise has spoilt a copy."""
+    (times, hashes), (other_times, other_hashes) = one, other
+    beside = ((times < start) | (times > stop)) & (times + delay > other_times[0]) & (times + delay < other_times[-1])
+    moments = times[beside] + delay
+    partners = other_times.searchsorted(moments - _JITTER_MS)
+    paired = other_times[partners] <= moments + _JITTER_MS
+    differing = np.bitwise_count(hashes[beside][paired] ^ other_hashes[partners[paired]]).sum(dtype=int)
+    # Half of the bits differ by chance, and four standard deviations fewer would show a copy.
+    bits = _BITS * np.count_nonzero(paired)
+    return bool(len(moments) >= _LEAST_BESIDE and differing >= bits / 2 - 2 * np.sqrt(bits))
 
 
 def _follow(one: _Anchors, other: _Anchors, a: int, b: int, step: int) -> tuple[int, list[tuple[int, int]]]:

@@ -221,7 +221,7 @@ class Dataset:
         extract(list(pending.items()))
 
     def _screen(self) -> None:
-        """Drops unusable segments and copies. If that changes the other segments, they must be read again."""
+        """Drops unusable segments, copies and announcements. If that gives new sounds, they must be screened again."""
         read, speech = self._corpus, self.recordings.speech
         faults = {row: f"after its degradation {why}" for side in self.sides for row, why in side.speech.faults.items()}
         corpus = read.without(faults | speech.faults)
@@ -236,7 +236,7 @@ class Dataset:
             self.recordings = replace(self.recordings, names=corpus.segments["segment"].tolist(), sounds=corpus.sounds)
             self._splits.clear()
         self._corpus = corpus
-        if corpus is read or _placed_sounds(corpus) <= _placed_sounds(read):
+        if set(map(id, corpus.sounds)) <= set(map(id, read.sounds)):
             self._is_screened, self._corpus = True, _with_other_sounds(corpus, self.recordings)
             for name, cause in corpus.left_out.to_numpy()[:_MOST_NAMED].tolist():
                 warnings.warn(f"Left out {name}: {cause}.", InputWarning, stacklevel=2)
@@ -257,7 +257,3 @@ def _with_other_sounds(corpus: Corpus, recordings: Recordings) -> Corpus:
     else:
         note += " They are left out."
     return replace(corpus, remarks=(*corpus.remarks, note))
-
-
-def _placed_sounds(corpus: Corpus) -> set[tuple[str, str, str]]:
-    return set(zip(corpus.segments["segment"], corpus.segments["role"], (s.key for s in corpus.sounds), strict=True))

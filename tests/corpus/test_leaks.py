@@ -99,16 +99,15 @@ def test_a_seeded_split_and_its_folds_keep_speakers_who_share_audio_together(roo
         assert all(a.partition("@")[0] != b.partition("@")[0] for a, b in meetings(corpus, split))
 
 
-@pytest.mark.parametrize("seconds", [None, 2, 5])
-def test_a_folder_of_wav_and_mp3_equals_the_folder_of_wav(tmp_path, clips, protocol, seconds):
+@pytest.mark.parametrize(("seconds", "suffix"), [(None, ".mp3"), (2, ".mp3"), (5, ".mp3"), (5, ".flac")])
+def test_a_folder_of_wav_and_copies_equals_the_folder_of_wav(tmp_path, clips, protocol, seconds, suffix):
     """At 2 s the files are cut, and at 5 s they are joined."""
     clean = load_corpus(save(tmp_path, clips), segment_seconds=seconds)
     assert decoded(clean) is clean
-    corpus = decoded(load_corpus(save(tmp_path, clips, ".mp3"), segment_seconds=seconds))
+    corpus = decoded(load_corpus(save(tmp_path, clips, suffix), segment_seconds=seconds))
     assert protocol(corpus) == protocol(clean)
-    assert len(corpus.left_out) == (48 if seconds == 2 else 24)
-    if seconds != 2:
-        assert corpus.left_out.to_numpy().tolist()[0] == ["s0/0.mp3", "is the same audio as s0/0.wav"]
+    assert len(corpus.left_out) == 24
+    assert corpus.left_out.to_numpy().tolist()[0] == [f"s0/0{suffix}", "is the same audio as s0/0.wav"]
 
 
 def test_a_speaker_with_only_a_file_and_its_copy_is_not_evaluated(tmp_path, clips):
@@ -164,3 +163,31 @@ def test_a_run_scores_as_if_the_copies_were_not_there(tmp_path, clips):
     other = save(tmp_path / "other", {"x/1": clips["s2/1"][RATE:], "y/1": clips["s2/1"][::-1]})
     refused = run("--background", other, "--out", tmp_path / "leak")
     assert refused.exit_code == 1 and "both sides of the split" in refused.output
+
+
+@pytest.fixture(scope="module")
+def announcement(shared):
+    return soundfile.read(sorted((shared / "speech/dev-other").rglob("*.opus"))[3], int(2.5 * RATE), RATE)[0]
+
+
+@pytest.mark.parametrize(
+    ("every", "seconds", "where"), [(1, None, 0), (1, 10, 0), (1, None, 3), (19, None, 0), (7, None, 2)]
+)
+def test_an_announcement_is_left_out_and_links_nobody(tmp_path, clips, announcement, every, seconds, where):
+    def trials(corpus):
+        return [meetings(corpus, split) for split in (corpus.evaluation(), *corpus.development())]
+
+    announced = {name: np.insert(clips[name], where * RATE, announcement) for name in list(clips)[::every]}
+    loaded = load_corpus(save(tmp_path, clips | announced, ".mp3"), segment_seconds=seconds)
+    corpus = decoded(loaded)
+    assert trials(corpus) == trials(loaded) and corpus.left_out.empty
+    assert "share a stretch, such as an announcement (s0/" in corpus.notes[0]
+    lost = loaded.segments["seconds"].sum() - corpus.segments["seconds"].sum()
+    assert 2.4 < lost / len(announced) < 3.5  # the clips begin with a pause
+
+
+def test_copies_of_announced_recordings_are_still_used_once(tmp_path, clips, announcement):
+    announced = {name: np.concatenate([announcement, clip]) for name, clip in clips.items()}
+    corpus = decoded(load_corpus(save(save(tmp_path, announced), {"s0/0": announced["s0/0"]}, ".mp3")))
+    assert corpus.left_out.to_numpy().tolist() == [["s0/0.mp3", "is the same audio as s0/0.wav"]]
+    assert "24 segments of different speakers share a stretch" in corpus.notes[0]

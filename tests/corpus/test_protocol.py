@@ -249,15 +249,3 @@ def test_a_cut_is_reached_by_seeking(root, noise, monkeypatch):
     monkeypatch.setattr(soundfile.SoundFile, "read", lambda f, n, **k: decoded.append(n) or read(f, n, **k))
     read_samples(corpus.sounds[corpus.segments["segment"].tolist().index("s0/c/part-009")], 16000)
     assert decoded == [16000]
-
-
-def test_a_lossless_copy_is_found_before_joining(root, protocol):
-    clean = protocol(load_corpus(root, segment_seconds=0.5))
-    samples, rate = soundfile.read(root / "s0/a/s0a1.wav", dtype="int16")
-    soundfile.write(root / "s0/a/s0a1.flac", samples, rate)
-    corpus = load_corpus(root, segment_seconds=0.5)
-    assert corpus.left_out.to_numpy().tolist() == [["s0/a/s0a1.flac", "is the same audio as s0/a/s0a1.wav"]]
-    assert (set(corpus.segments["seconds"]), len(protocol(corpus)[1])) == ({0.2}, len(clean[1]))
-    samples[-1] += 1
-    soundfile.write(root / "s0/a/s0a1.flac", samples, rate)
-    assert load_corpus(root).left_out.empty

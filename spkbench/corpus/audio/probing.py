@@ -6,7 +6,6 @@ import os
 import re
 import time
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, islice
@@ -44,7 +43,6 @@ class AudioFile(NamedTuple):
     channels: int = 0
     frames: int = 0
     channels_differ: bool = False
-    opening: int = 0  # a checksum of its first sound
     size: int = 0
     modified: int = 0
 
@@ -75,37 +73,7 @@ def probe_files(paths: Iterable[str], store: Cache | None) -> dict[str, AudioFil
                 found[path] = AudioFile("is not a file")
     for batch in parallel_map(partial(_probe_batch, store, _code()), _batches(stamps), "Checking audio"):
         found.update(batch)
-    return found | _same_samples(found, store)
-
-
-def _same_samples(files: dict[str, AudioFile], store: Cache | None) -> dict[str, AudioFile]:
-    """Files that hold one recording in different containers, such as WAV and FLAC, with one digest among them."""
-    alike = defaultdict(set)
-    for file in files.values():
-        alike[file.rate, file.channels, file.frames, file.opening].add(file.digest)
-    digests = {digest for group in alike.values() if len(group) > 1 for digest in group}
-    suspects = sorted(((path, f) for path, f in files.items() if f.digest in digests), key=lambda item: item[1].digest)
-    decoded = parallel_map(partial(_sample_digest, store, _code()), suspects, "Comparing similar files")
-    first: dict[str, str] = {}
-    return {
-        path: file._replace(digest=first.setdefault(samples, file.digest))
-        for (path, file), samples in zip(suspects, decoded, strict=True)
-    }
-
-
-def _sample_digest(store: Cache | None, code: str, suspect: tuple[str, AudioFile]) -> str:
-    path, file = suspect
-
-    def compute() -> dict[str, str]:
-        digest = hashlib.sha256(f"{file.rate} {file.channels}".encode())
-        for block in decoding.decode(path, file.decoder, 0, None, 1 << 20):
-            digest.update(block.tobytes())
-        return {"digest": digest.hexdigest()}
-
-    try:
-        return str((store.get("audio-samples", file.digest + code, compute) if store else compute())["digest"])
-    except Undecodable:
-        return file.digest  # reading it later will say why
+    return found
 
 
 @cache
@@ -273,15 +241,14 @@ def _listen(decoder: str, rate: int, channels: int, frames: int, blocks: Iterato
         raise Undecodable(f"is sampled at {rate:,} Hz, under the {LOWEST_RATE:,} Hz that speech needs")
     if frames < SHORTEST_SECONDS * rate:
         raise Undecodable(f"is too short: {frames:,} samples, under one {SHORTEST_SECONDS * 1000:g} ms window")
-    heard, differ, opening = 0, False, 0
+    heard, differ = 0, False
     for block in blocks:
         if block.any():
             heard += len(block)
-            opening = opening or zlib.crc32(block.tobytes())
             # Lossy coding leaves two copies of one channel slightly apart.
             differ = channels > 1 and bool(np.square(block - block[:, :1]).sum() > 1e-4 * np.square(block).sum())
             if channels == 1 or differ or heard > 60 * rate:
                 break
     if not heard:
         raise Undecodable("is digital silence")
-    return AudioFile("", "", decoder, rate, channels, frames, differ, opening)
+    return AudioFile("", "", decoder, rate, channels, frames, differ)

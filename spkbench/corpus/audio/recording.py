@@ -86,6 +86,16 @@ class Recording:
     def seconds(self) -> float:
         return sum(piece.seconds for piece in self.pieces)
 
+    def without(self, stretches: np.ndarray) -> "Recording":
+        """Less the stretches (K, 2), in order and in seconds from the start of what it plays. Nothing may be left."""
+        pieces, before = [], 0.0
+        for piece in self.pieces:
+            cuts = np.round(piece.start + (stretches.ravel() - before) * piece.file.rate).clip(piece.start, piece.stop)
+            kept = np.array([piece.start, *cuts, piece.stop], int).reshape(-1, 2).tolist()
+            pieces += [piece._replace(start=start, stop=stop) for start, stop in kept]
+            before += piece.seconds
+        return Recording(tuple(piece for piece in pieces if piece.seconds >= SHORTEST_SECONDS), self.turns)
+
     def blocks(self, rate: int) -> Iterator[np.ndarray]:
         for run in _runs(self.pieces):
             try:

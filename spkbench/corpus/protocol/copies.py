@@ -1,4 +1,4 @@
-"""The same audio in several places: copies, of which one is used, and overlaps, which are kept apart."""
+"""The same audio in several places: a copy is used once, an announcement is left out, and overlaps are kept apart."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,10 +18,12 @@ from spkbench.corpus.protocol.trials import Split
 COPY = "is the same audio as "
 WIDEBAND_RATE = 16_000
 Pairs = list[tuple[int, int]]
+Parts = Sequence[tuple[str, float]]  # the recordings that a segment was joined or cut from: name, and seconds taken
 _PREFERENCE = {"enrol": 0, "evaluation": 1, "test": 2, "": 3, "development": 4, "background": 5}
 # How far the ends of a whole copy may lie from the original's, both together. Lossy formats add silence.
 _SLACK_SECONDS, _SLACK_SHARE = 0.25, 0.05
 _MATCHED_SHARE = 0.7  # of a whole copy, in which the fingerprints must agree
+_MANY_SPEAKERS = 3  # a stretch in the recordings of so many is none of theirs
 
 
 def merged(labels: Iterable[Hashable], pairs: Pairs) -> np.ndarray:
@@ -48,22 +50,61 @@ def overlapping_cuts(segments: Sequence[Sequence[Piece]]) -> Pairs:
     return pairs
 
 
-def whole_copies(lengths: Sequence[Sequence[float]], shared: np.ndarray) -> Pairs:
-    """The pairs of parts that hold the same audio from end to end, as numbers that run through all the segments.
-
-    `lengths` has the seconds of each part of each segment, and `shared` is what `shared_audio` found among those.
-    """
-    firsts = np.cumsum([0, *map(len, lengths)]).tolist()
-    pairs = []
-    for (i, j), (start, stop, delay) in zip(shared[:, :2].tolist(), shared[:, 2:] / 1000, strict=True):
-        edges, others = np.cumsum([0, *lengths[i]]), np.cumsum([0, *lengths[j]]) - delay
-        for part, length in enumerate(lengths[i]):
-            first, last = edges[part : part + 2]
+def whole_copies(segments: Sequence[Parts], shared: np.ndarray) -> list[tuple[str, str]]:
+    """The pairs of recordings that are the same from end to end, by what `shared_audio` found in the segments."""
+    matched: dict[tuple[str, str], dict[tuple[int, int], float]] = defaultdict(dict)
+    ends = [np.cumsum([0, *(seconds for _, seconds in parts)]) for parts in segments]
+    for (i, j), (start, stop, delay) in zip(shared[:, :2].tolist(), shared[:, 2:5] / 1000, strict=True):
+        others = ends[j] - delay
+        for part, (name, length) in enumerate(segments[i]):
+            first, last = ends[i][part : part + 2]
             other = int(others[1:-1].searchsorted((first + last) / 2))
-            fits = abs(others[other] - first) + abs(others[other + 1] - last) <= _SLACK_SECONDS + _SLACK_SHARE * length
+            fits = abs(others[other] - first) + abs(others[other + 1] - last) <= _slack(length)
             if fits and min(stop, last) - max(start, first) >= _MATCHED_SHARE * length:
-                pairs.append((firsts[i] + part, firsts[j] + other))
-    return pairs
+                matched[name, segments[j][other][0]][i, part] = length
+    # A long recording was cut into several segments, and most of those must match.
+    lengths: dict[str, float] = defaultdict(float)
+    for name, seconds in (part for parts in segments for part in parts):
+        lengths[name] += seconds
+    return [
+        (one, other)
+        for (one, other), parts in matched.items()
+        if one != other
+        and abs(lengths[one] - lengths[other]) <= _slack(lengths[one])
+        and sum(parts.values()) >= _MATCHED_SHARE * lengths[one]
+    ]
+
+
+def _slack(seconds: float) -> float:
+    return _SLACK_SECONDS + _SLACK_SHARE * seconds
+
+
+def announcements(speakers: np.ndarray, seconds: np.ndarray, shared: np.ndarray) -> dict[int, np.ndarray]:
+    """For each of N rows that has any, the stretches (K, 2) in seconds that cannot be its own speaker's.
+
+    Such a stretch is shared by many speakers, or was put into two speakers' recordings. `speakers` and `seconds` are
+    (N,), and `shared` is what `shared_audio` found.
+    """
+    (i, j), (delay, start, stop) = shared[:, :2].T, shared[:, 4:7].T / 1000
+    start, stop = np.maximum(start, -delay), np.minimum.reduce([stop, seconds[i], seconds[j] - delay])
+    found = pd.DataFrame({"row": [*i, *j], "start": [*start, *start + delay], "stop": [*stop, *stop + delay]})
+    found = found.sort_values(["row", "start"])
+    # Each match has its own idea of the ends. Those that overlap in one row are one place.
+    reach = found.groupby("row")["stop"].cummax().groupby(found["row"]).shift()
+    found = found.assign(place=(~(found["start"] < reach)).cumsum()).sort_index()
+    found["sound"] = merged(found["place"], [(n, n + len(shared)) for n in range(len(shared))])
+    found["speaker"], found["inserted"] = speakers[found["row"]], np.tile(shared[:, 7] > 0, 2)
+    by_sound = found.groupby("sound")
+    people, inserted = by_sound["speaker"].transform("nunique"), by_sound["inserted"].transform("all")
+    places = found[(people >= _MANY_SPEAKERS) | ((people > 1) & inserted)].groupby(["row", "place"])
+    return {row: own.to_numpy() for row, own in places[["start", "stop"]].median().groupby("row")}
+
+
+def shortened(parts: Parts, stretches: np.ndarray) -> Parts:
+    """The parts of a segment after the stretches (K, 2) are cut out of it."""
+    ends = np.cumsum([0, *(seconds for _, seconds in parts)])
+    ends -= (np.clip(ends[:, None], *stretches.T) - stretches[:, 0]).sum(axis=1)
+    return tuple(zip((name for name, _ in parts), np.diff(ends).tolist(), strict=True))
 
 
 def find_copies(table: pd.DataFrame, labels: Iterable[Hashable], pieces: Sequence[Sequence[Piece]]) -> dict[int, int]:

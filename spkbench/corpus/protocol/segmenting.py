@@ -34,7 +34,7 @@ def make_segments(entries: list[Entry], seconds: float, join_by: str | None = No
             conditions = {key: MIXED if len(found) > 1 else min(found) for key, found in values.items()}
             origins = tuple(origin for part in parts for origin in part.origins)
             segment = replace(members[0], name=name, aliases=(), pieces=pieces, origins=origins, conditions=conditions)
-            segments.append(segment)
+            segments.append(replace(segment, parts=tuple((part.name, part.seconds) for part in parts)))
     return segments
 
 
