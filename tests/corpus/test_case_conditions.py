@@ -79,7 +79,7 @@ def test_amr_runs_or_is_refused_with_the_codecs_that_there_are(voices):
         samples, rate = altered("amr,kbps=4.75", voices.sounds[0])
         assert rate == 8000 and samples.std() == pytest.approx(altered("g711", voices.sounds[0])[0].std(), rel=0.4)
     else:
-        with pytest.raises(InputError, match=r"cannot encode AMR-NB.* g711, g711u, gsm, opus"):
+        with pytest.raises(InputError, match=r"cannot encode AMR-NB.* g711, g711u, gsm, opus.*av==18"):
             altered("amr", voices.sounds[0])
 
 

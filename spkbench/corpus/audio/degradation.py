@@ -57,7 +57,10 @@ class Degradation:
             raise InputError(f"{given['codec']!r} is not a codec. {_FORM}")
         if codec and not degradation.can_encode(codec):
             usable = ", ".join(filter(degradation.can_encode, _CODECS))
-            raise InputError(f"this build of PyAV cannot encode {_CODECS[codec]}. The codecs here are {usable}.")
+            raise InputError(
+                f"this build of PyAV cannot encode {_CODECS[codec]}. The codecs here are {usable}. The wheels of PyAV "
+                "17.1 and 18.0 have them all: pip install 'av==18.0.*'."
+            )
         kbps = _number(given, "kbps", 6 if codec == "opus" else 4.75, 128)
         if kbps and codec not in _USUAL_KBPS:
             raise InputError("kbps is the bit rate of amr or opus. Name one of them, or leave it out.")
