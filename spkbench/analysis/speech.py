@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkbench.corpus import Corpus, read_samples
+from spkbench.corpus.audio.sound import Sound
 from spkbench.frontend import Analysis, FrontEnd, MelCepstrum, speech_threshold
 
 MOST_SECONDS = 60  # of a segment, which may last an hour
@@ -46,8 +47,8 @@ class Excerpt:
     analysis: Analysis
 
     @classmethod
-    def of(cls, corpus: Corpus, row: int, frontend: FrontEnd) -> "Excerpt":
-        samples = read_samples(corpus.sounds[row], frontend.rate, MOST_SECONDS)
+    def of(cls, sound: Sound, frontend: FrontEnd) -> "Excerpt":
+        samples = read_samples(sound, frontend.rate, MOST_SECONDS)
         return cls(frontend, samples, frontend.analyse([samples]))
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from spkbench.analysis.speech import MOST_SECONDS, Excerpt
-from spkbench.corpus import open_sound, read_samples
+from spkbench.corpus import open_sound
 from spkbench.errors import InputError
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
 from spkbench.frontend.profile import is_speech
@@ -27,23 +27,27 @@ class Voice:
 
     @classmethod
     def read(cls, path: Path, person: str, frontend: FrontEnd) -> "Voice":
-        sound = open_sound(path, "A")
-        if sound.rate < frontend.rate:
+        """Of several channels the first is taken, unless another holds more than twice as much speech."""
+        first = open_sound(path, 1)
+        file = first.pieces[0].file
+        others = [open_sound(path, channel + 1) for channel in range(1, file.channels if file.channels_differ else 1)]
+        if first.rate < frontend.rate:
             raise InputError(
-                f"{path} is sampled at {sound.rate:,} Hz, and the background at {frontend.rate:,} Hz. Set options = "
+                f"{path} is sampled at {first.rate:,} Hz, and the background at {frontend.rate:,} Hz. Set options = "
                 '{"telephone": True} and run the notebook again, so that both are heard in the telephone band.'
             )
-        samples = read_samples(sound, frontend.rate, MOST_SECONDS)
+        excerpts = [Excerpt.of(sound, frontend) for sound in (first, *others)]
+        channel = np.argmax([len(each.analysis.frames) * (1 if n else 2) for n, each in enumerate(excerpts)])
+        excerpt = excerpts[channel]
         remarks = {
-            "first channel only": sound.pieces[0].file.channels_differ,
-            f"first {MOST_SECONDS} s only": sound.seconds > MOST_SECONDS + 1,
-            "may not be speech": not is_speech([samples], frontend.rate),
+            f"channel {channel + 1} only": file.channels_differ,
+            f"first {MOST_SECONDS} s only": first.seconds > MOST_SECONDS + 1,
+            "may not be speech": not is_speech([excerpt.samples], frontend.rate),
         }
-        excerpt = Excerpt(frontend, samples, frontend.analyse([samples]))
         voice = cls(person, excerpt, tuple(remark for remark, holds in remarks.items() if holds))
         if voice.seconds < LEAST_SECONDS:
             raise InputError(
-                f"{path} holds {voice.seconds:.1f} s of speech, and at least {LEAST_SECONDS} s are needed. Speak for "
+                f"{path} holds {voice.seconds:g} s of speech, and at least {LEAST_SECONDS} s are needed. Speak for "
                 "longer, or closer to the microphone."
             )
         return voice

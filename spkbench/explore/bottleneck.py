@@ -10,7 +10,7 @@ from spkbench.analysis.sweeps import trial_sets
 from spkbench.analysis.toys import two_number_voices
 from spkbench.errors import InputError, check_number
 from spkbench.explore.explorer import CountSlider, Explorer, choice, memo, slider, switch
-from spkbench.explore.tuning import TuningExplorer, block_slider
+from spkbench.explore.tuning import TuningExplorer, background_limit, block_slider, width_limit
 from spkbench.figures import bottleneck as figures
 from spkbench.figures.panels import Spec
 from spkbench.reduce import GIB, PCA
@@ -86,21 +86,24 @@ class BottleneckExplorer(TuningExplorer):
         sets = trial_sets(study, "gib:1")
         study.check("gib:1", sets[0])
         study.experiments(sets[0])  # segments that prove unusable can lower the largest G
-        blocks = len(study.check([], sets[0])[0].widths or ())
+        widths, most = study.check([], sets[0])[0].widths or (), min(study.most_directions("gib", on) for on in sets)
+        limits = background_limit(most, f"there are only {most + 1} speakers to tell apart", sets[0]) | width_limit(
+            widths
+        )
         super().__init__(
             "Bottleneck explorer",
             study,
             sets,
             scorer,
             beta=slider("β", beta or 4, BETAS),
-            G=CountSlider("G", G, min(study.most_directions("gib", on) for on in sets)),
-            block=block_slider(blocks),
+            G=CountSlider("G", G, limits),
+            block=block_slider(len(widths)),
             rule=choice(
                 "Keep by", "G" if beta is None else "beta", {"β, for all blocks": "beta", "G in each block": "G"}
             ),
             alone=switch("Curves of this block alone"),
         )
-        self.controls["alone"].disabled = blocks == 1
+        self.controls["alone"].disabled = len(widths) == 1
         betas = np.array(sorted({*BETAS, beta or 4}), float)
         self._solutions = memo(lambda on: solutions(study, on), 2)
         self.derived |= {

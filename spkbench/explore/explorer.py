@@ -3,15 +3,18 @@
 import inspect
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import lru_cache, partial, wraps
 from itertools import takewhile
 from typing import Any, TypeVar
 
 import ipywidgets as widgets
+import traitlets
 
 from spkbench.errors import InputError, check_integer
-from spkbench.explore.panel import Panel, connection
+from spkbench.explore import cells
+from spkbench.explore.panel import REPLACED, Panel, connection
 from spkbench.runtime.parallel import tracked
 
 Answer = TypeVar("Answer")
@@ -24,20 +27,18 @@ def slider(label: str, value: float, values: Iterable[float], form: str = "g") -
 
 
 class CountSlider(widgets.IntSlider):
-    """From 1 to `most`, starting at `value` or as near as it can. Its explorer says when it is at that limit."""
+    """From 1 to the lowest of the `limits`, each with its cause and remedy. Its explorer says when it is there."""
 
-    def __init__(self, label: str, value: int, most: int) -> None:
+    def __init__(self, label: str, value: int, limits: Mapping[int, str]) -> None:
         check_integer(label, value, 1)
-        super().__init__(min(value, most), min=1, max=most, description=label)
-        self._asked = value
+        super().__init__(min(value, *limits), min=1, max=min(limits), description=label)
+        self.limits = limits
 
     @property
     def limit(self) -> str:
-        if self.value < self.max:
-            return ""
-        if self._asked > self.max:
-            return f"{self.description} = {self._asked} is past the limit here, so {self.description} is {self.max}."
-        return f"{self.description} is at its limit here, {self.max}."
+        return (
+            f"{self.description} stops at {self.max} here: {self.limits[self.max]}." if self.value == self.max else ""
+        )
 
 
 def choice(label: str, value: Any, options: Iterable[Any] | Mapping[str, Any]) -> widgets.Dropdown:
@@ -67,7 +68,6 @@ def values_of(control: widgets.ValueWidget) -> list[Any]:
 class _View:
     draw: Callable[..., Any]
     slow: bool
-    button: widgets.Button | None
     settings: dict[str, Any] | None = None  # those that it last followed
 
 
@@ -90,16 +90,20 @@ class Explorer(widgets.VBox):
     """
 
     private = False  # whether what it shows must stay out of a saved notebook
+    revision = traitlets.Int(None, allow_none=True)  # if it is a number, raising it renews what the notebook saves
 
     def __init__(self, title: str, **controls: widgets.ValueWidget) -> None:
         super().__init__()
         self.title, self.controls = title, controls
         self.panels: dict[str, Panel] = {}
         self.derived: dict[str, Callable[..., Any]] = {}
+        self.buttons: dict[str, widgets.Button] = {}
         self._views: dict[Panel, _View] = {}
         self._lock = threading.RLock()
         self._held = False
         self.moved = ""  # the name of the control that was moved last
+        self.replaced: Future[None] = Future()
+        self.replaced.add_done_callback(self._retire)
         self._limits = widgets.Label().add_class("spk-limits")
         self.add_class("spk-explorer")
         for name, control in controls.items():
@@ -107,18 +111,19 @@ class Explorer(widgets.VBox):
 
     def add_panel(self, name: str, draw: Callable[..., Any], *, slow: bool = False, button: str = "") -> Panel:
         """A `slow` panel lets the others go first. One with a `button` computes only on request."""
-        panel = self.panels[name] = Panel(name=name, private=self.private)
-        view = self._views[panel] = _View(draw, slow, None)
+        panel = self.panels[name] = Panel(name=name)
+        self._views[panel] = _View(draw, slow)
         if button:
-            view.button = widgets.Button(description=button, layout={"width": "fit-content"})
-            view.button.add_class(f"spk-request-{name}").on_click(lambda _: self.request(name))
+            self.buttons[name] = widgets.Button(description=button, layout={"width": "fit-content"})
+            self.buttons[name].add_class("spk-control").on_click(lambda _: self.request(name))
         return panel
 
-    def arrange(self, *rows: Iterable[Any], more: Iterable[str] = ()) -> None:
+    def arrange(self, *rows: Iterable[Any], more: Iterable[str] = (), built_on: Future[None] | None = None) -> None:
         """Lay out rows of controls (by name), panels and other widgets, and start computing.
 
         The first rows, as long as they hold a control, stay in view above the others. The controls in `more` are put
-        away there, behind a button. A list within a row is a column, such as a figure over its explanation.
+        away there, behind a button. A list within a row is a column, such as a figure over its explanation. The
+        explorer stops when its cell or the set-up cell is run again, or when what it is `built_on` is replaced.
         """
         listed = [list(row) for row in rows]
         count = len(list(takewhile(lambda row: any(isinstance(each, str) for each in row), listed)))
@@ -132,6 +137,8 @@ class Explorer(widgets.VBox):
         for name, control in self.controls.items():
             control.observe(lambda _, name=name: self._follow(name), "value")
         self._follow()
+        for run in filter(None, (cells.this_run(), cells.set_up, built_on)):
+            run.add_done_callback(lambda _: self.replaced.cancel())
 
     def adjust(self) -> None:
         """Called after every move, for a subclass whose controls limit or disable one another."""
@@ -145,6 +152,8 @@ class Explorer(widgets.VBox):
     @property
     def settings(self) -> dict[str, Any]:
         """The value of each control, by its name."""
+        if self.replaced.done():
+            raise InputError(f"{self.title}: {REPLACED}")
         return {name: control.value for name, control in self.controls.items()}
 
     def set(self, **settings: Any) -> "Explorer":
@@ -243,13 +252,13 @@ class Explorer(widgets.VBox):
         if isinstance(member, Panel):
             self.panels.pop(member.name, None)  # so that they stand in the order of reading
             self.panels[member.name] = member
-            if (view := self._views.get(member)) and view.button:
-                return widgets.VBox([view.button, member]).add_class("spk-column")
+            if member.name in self.buttons:
+                return widgets.VBox([self.buttons[member.name], member]).add_class("spk-column")
         return self.controls[member] if isinstance(member, str) else member
 
     def _follow(self, moved: str = "") -> None:
         with self._lock:
-            if self._held:
+            if self._held or self.replaced.done():
                 return
             self._held, self.moved = True, moved or self.moved
             try:
@@ -266,11 +275,15 @@ class Explorer(widgets.VBox):
                 needed = {name: self.controls[name].value for name in self._controls_of(view.draw)}
                 if needed != view.settings:
                     view.settings = needed
-                    if view.button:
+                    if panel.name in self.buttons:
                         panel.suspend("Press the button to compute this.")
                     else:
                         self._submit(panel)
                 panel.follow(self.controls[name] for name in needed)
+
+    def _retire(self, _: Any) -> None:
+        for panel in self.panels.values():
+            panel.retire()
 
     def _submit(self, panel: Panel) -> None:
         view = self._views[panel]

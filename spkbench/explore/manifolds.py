@@ -12,7 +12,7 @@ from spkbench.analysis.sweeps import MOST_G, first_experiment_marks, spread, tri
 from spkbench.analysis.toys import Spiral
 from spkbench.errors import InputError, check_choice, check_integer
 from spkbench.explore.explorer import CountSlider, Explorer, choice, memo, switch
-from spkbench.explore.tuning import TuningExplorer, block_slider
+from spkbench.explore.tuning import TuningExplorer, background_limit, block_slider, width_limit
 from spkbench.figures import manifolds as figures
 from spkbench.figures.panels import Spec, edge_lines
 from spkbench.figures.style import METHOD_NAMES
@@ -41,7 +41,10 @@ class SpiralExplorer(Explorer):
     """
 
     def __init__(self, k: int = 8) -> None:
-        super().__init__("A spiral and its graph", k=CountSlider("k", k, 50))
+        super().__init__(
+            "A spiral and its graph",
+            k=CountSlider("k", k, {50: "by now every turn of the spiral is joined to the next"}),
+        )
         self.spiral = spiral = Spiral.of()
         unrolled = self.add_panel(
             "unrolled", lambda k: figures.unrolled_figure(spiral.position, spiral.first_coordinates(k))
@@ -90,16 +93,21 @@ class ManifoldExplorer(TuningExplorer):
         sets = trial_sets(study)
         smallest = min(len(experiment.speakers) for on in sets for experiment in study.experiments(on))
         widths = study.check([], sets[0])[0].widths or ()
-        self._most_k = min(max(_MOST_K, k), smallest - 1)
+        few = background_limit(smallest - 1, f"there are only {smallest} segments", sets[0])
+        k_limits = {max(_MOST_K, k): "the slider ends. Raise the parameter k to go further"} | few
+        G_limits = {max(MOST_G, G): "the slider ends. Raise the parameter G to go further"} | width_limit(widths) | few
         # About half of Isomap's eigenvalues are positive.
-        self._most_G = max(min(max(MOST_G, G), *widths, smallest // 3), 1)
+        third = background_limit(
+            max(smallest // 3, 1), f"Isomap needs 3 segments for each coordinate, and has {smallest}", sets[0]
+        )
+        self._most_k, self._G_limits = min(k_limits), {"laplacian": G_limits, "isomap": G_limits | third}
         super().__init__(
             "Manifold explorer",
             study,
             sets,
             scorer,
-            k=CountSlider("k", k, self._most_k),
-            G=CountSlider("G", G, self._most_G),
+            k=CountSlider("k", k, k_limits),
+            G=CountSlider("G", G, self._G_limits[method]),
             block=block_slider(len(widths)),
             method=choice("Method", method, METHODS),
             weights=choice("Weights", "binary", {"Binary": "binary", "Heat kernel": "heat"}),
@@ -137,11 +145,13 @@ class ManifoldExplorer(TuningExplorer):
         )
 
     def adjust(self) -> None:
+        limits = self._G_limits[self.settings["method"]]
+        self.controls["G"].limits, self.controls["G"].max = limits, min(limits)
         self.controls["weights"].disabled = self.settings["method"] == "isomap"
         self.panels["map"].selected = [self.settings["k"], self.settings["G"]]
 
     def placements(self, controls: bool = False) -> Comparison:
-        """Compare the ways to place tested segments, at the present k, G, scorer and trials.
+        """Compare the ways to place tested segments at the present k, scorer and trials, and as near G as Isomap can.
 
         Parameters
         ----------
@@ -153,12 +163,12 @@ class ManifoldExplorer(TuningExplorer):
         Comparison
             The baseline, PCA, and then Isomap and Laplacian eigenmaps, each placed by a linear map and transductive.
         """
-        G, scorer, on = (self.settings[name] for name in ("G", "scorer", "on"))
+        G, scorer, on = min(self.settings["G"], *self._G_limits["isomap"]), self.settings["scorer"], self.settings["on"]
         linear, curved = [scorer, f"pca:{G}+{scorer}"], []
         if controls:
             linear.append(f"pca:{G},whiten+{scorer}")
         for method, by_neighbours in (("isomap", "paths"), ("laplacian", "nystrom")):
-            manifold = self.derive("reduction", method=method, transductive=False)
+            manifold = self.derive("reduction", method=method, G=G, transductive=False)
             if controls:
                 curved.append(manifold._replace(placement=by_neighbours))
             curved += [manifold, manifold._replace(transductive=True)]
@@ -168,7 +178,7 @@ class ManifoldExplorer(TuningExplorer):
     def _deepest(self, embed: Callable[..., Any], manifold: ManifoldSettings, *where: Any) -> Any:
         """What `embed` gives at the largest G, so that every smaller one is a slice of it."""
         try:
-            return embed(manifold._replace(G=self._most_G), *where)
+            return embed(manifold._replace(G=min(self._G_limits[manifold.method])), *where)
         except InputError:  # Isomap may have fewer coordinates to give, and yet enough for the G that is asked
             return embed(manifold, *where)
 
@@ -230,7 +240,8 @@ class ManifoldExplorer(TuningExplorer):
 
     def _map(self, method: str, weights: str, transductive: bool, scorer: str, on: str) -> Spec:
         ks = list(_MAP_KS) if self._most_k >= _MAP_KS[-1] else spread(self._most_k, len(_MAP_KS), 2)
-        eers = pd.DataFrame(np.nan, ks, spread(self._most_G, 6, 4 if self._most_G >= 16 else 1))
+        most_G = min(self._G_limits[method])
+        eers = pd.DataFrame(np.nan, ks, spread(most_G, 6, 4 if most_G >= 16 else 1))
         cells = [(k, G) for k in eers.index for G in eers.columns]
         for k, G in tracked(cells, len(cells), "Cells of the map"):
             result = self.shown(self._score(ManifoldSettings(method, G, k, weights, transductive), scorer, on))

@@ -55,9 +55,26 @@ function letClicksThrough(plot) {
       for (const part of [trace.linePlot, trace.scatterPlot]) if (part) part.drawPick = () => {};
 }
 
-// Where "Save Widget State" is on, JupyterLab copies each model's state into the notebook.
-function keepOutOfMetadata(model) {
-  model.get_state = (...given) => ({ ...Object.getPrototypeOf(model).get_state.apply(model, given), _figure: "", _html: "" });
+// Where "Save Widget State" is on, JupyterLab copies every widget into the notebook. Ours would bring clips and names
+// with them, and on opening would hide the pictures that stand in for them, without being able to draw.
+function keepOutOfMetadata(manager) {
+  manager.get_state_sync = (...given) => {
+    const saved = Object.getPrototypeOf(manager).get_state_sync.apply(manager, given);
+    const drop = (id) => {
+      const text = JSON.stringify(saved.state[id]?.state ?? {});
+      delete saved.state[id];
+      for (const [, part] of text.matchAll(/(?:IPY_MODEL_|"_library":")(\w+)/g)) drop(part);
+    };
+    for (const [id, { state }] of Object.entries(saved.state))
+      if (state._dom_classes?.some((name) => name.startsWith("spk-"))) drop(id);
+    return saved;
+  };
+}
+
+// From the title and the marks under it.
+function fileName(plot, format) {
+  const words = [...plot.querySelectorAll(".gtitle, .gtitle-subtitle")].map((each) => each.textContent).join(" ");
+  return `${(words.toLowerCase().replace(/['’]/g, "").match(/[\p{L}\p{N}]+/gu) ?? ["figure"]).join("-").slice(0, 120)}.${format}`;
 }
 
 function download(address, name) {
@@ -76,18 +93,17 @@ async function render({ model, el }) {
   const [remark, ...buttons] = saving.children;
   const manager = model.widget_manager, kernel = manager.kernel;
   const library = await manager.get_model(model.get("_library"));
-  if (model.get("_private_id")) keepOutOfMetadata(await manager.get_model(model.get("_private_id")));
-  const controls = await Promise.all(Object.keys(model.get("_follows")).map((id) => manager.get_model(id)));
-  let Plotly, natural, hovered, pressed, drawn = {}, written = "", revision = 0, drawing = false, restarted = false;
+  keepOutOfMetadata(manager);
+  let controls = [], Plotly, natural, hovered, pressed, drawn = {}, written = "", revision = 0, drawing = false, restarted = false;
 
   const connected = () => !restarted && library.comm_live;
   const wanted = () => ({ source: model.get("_figure"), selected: model.get("selected"), room: el.clientWidth });
 
   // The kernel's "current" holds only if it has heard where the controls are, and its figure is on the screen.
   function stateAndStatus() {
-    if (!connected() && (controls.length || model.get("state") !== "current")) return ["disconnected", DISCONNECTED];
+    if (!connected() && el.closest(".spk-explorer")) return ["disconnected", DISCONNECTED];
     if (model.get("state") !== "current") return [model.get("state"), model.get("status")];
-    const unheard = (each) => model.get("_follows")[each.model_id] !== (each.get("index") ?? each.get("value"));
+    const unheard = (each) => model.get("_follows")[each.model_id] !== each.get(each.has("_options_labels") ? "index" : "value");
     if (controls.some(unheard)) return ["stale", "Waiting for the kernel"];
     return (drawn.source ?? "") === model.get("_figure") ? ["current", ""] : ["stale", "Drawing"];
   }
@@ -95,6 +111,8 @@ async function render({ model, el }) {
   function mark() {
     const [state, status] = stateAndStatus();
     el.dataset.state = state;
+    const dead = ["disconnected", "replaced"].includes(state);
+    for (const control of el.closest(".spk-explorer")?.querySelectorAll(".spk-control") ?? []) control.inert = dead;
     label.textContent = (state !== "current" && (drawn.source || written) ? "Out of date. " : "") + status;
     bar.hidden = state !== "stale";
     if (model.get("progress") === null) bar.removeAttribute("value");
@@ -154,19 +172,21 @@ async function render({ model, el }) {
     click(hovered);
   }, true);
 
-  // As it is zoomed and turned, but at its full size and on white.
+  // As it is zoomed and turned, on white: a picture at its full size, and a PDF laid out for print.
   async function save(format) {
-    const name = `${model.get("name")}.${format}`;
-    if (format !== "pdf") return download(await Plotly.toImage(plot, { format, ...natural, scale: format === "png" ? 3 : 1 }), name);
+    if (format !== "pdf")
+      return download(await Plotly.toImage(plot, { format, ...natural, scale: format === "png" ? 3 : 1 }), fileName(plot, format));
     remark.textContent = "Drawing the PDF…";
-    const view = { layout: { ...plot.layout, ...natural }, visible: plot.data.map((trace) => trace.visible ?? true) };
-    model.send({ kind: "pdf", ...JSON.parse(JSON.stringify(view)) });
+    const zoom = plot.layout.scene?.camera ? { scene: { camera: plot.layout.scene.camera } } : {};
+    for (const [name, axis] of Object.entries(plot.layout))
+      if (/^[xy]axis/.test(name) && axis.autorange === false) zoom[name] = { range: axis.range, autorange: false };
+    model.send({ kind: "pdf", zoom, visible: plot.data.map((trace) => trace.visible ?? true) });
   }
   for (const button of buttons) button.onclick = () => save(button.textContent.toLowerCase());
   model.on("msg:custom", ({ error }, [pdf]) => {
     if (!remark.textContent) return; // another view asked for it
     remark.textContent = error ?? "";
-    if (pdf) download(URL.createObjectURL(new Blob([pdf], { type: "application/pdf" })), `${model.get("name")}.pdf`);
+    if (pdf) download(URL.createObjectURL(new Blob([pdf], { type: "application/pdf" })), fileName(plot, "pdf"));
   });
 
   function kernelChanged() {
@@ -175,8 +195,15 @@ async function render({ model, el }) {
   }
   const signals = kernel ? [kernel.statusChanged, kernel.disposed] : [];
   for (const signal of signals) signal.connect(kernelChanged);
-  for (const each of [library, ...controls]) each.on("change comm_live_update", mark);
-  for (const name of ["_figure", "_html", "_follows", "selected", "state", "status", "progress"])
+  async function follow() {
+    controls = await Promise.all(Object.keys(model.get("_follows")).map((id) => manager.get_model(id)));
+    for (const each of controls) each.off(null, mark).on("change", mark);
+    mark();
+  }
+  await follow();
+  library.on("comm_live_update", mark);
+  model.on("change:_follows", follow);
+  for (const name of ["_figure", "_html", "selected", "state", "status", "progress"])
     model.on(`change:${name}`, draw);
   const sizes = new ResizeObserver(() => requestAnimationFrame(draw));
   sizes.observe(el);

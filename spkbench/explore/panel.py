@@ -2,7 +2,6 @@
 
 import base64
 import html
-import json
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -23,11 +22,13 @@ from plotly.offline import get_plotlyjs
 
 from spkbench.errors import InputError
 from spkbench.figures.export import image_bytes
+from spkbench.figures.paper import for_paper
 from spkbench.figures.style import CONFIG
 from spkbench.runtime.parallel import reporting
 
 _HERE = Path(__file__).parent
 _SECONDS_BETWEEN_REPORTS = 0.1
+REPLACED = "A cell that this was built on has been run again. Run this cell again too."
 # With these, plotly's row of tools would cover the title of a narrow figure.
 _SPARE_TOOLS = ["toImage", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d", "resetCameraLastSave3d"]
 
@@ -87,15 +88,14 @@ class Panel(anywidget.AnyWidget):
     """Shows `content`: a plotly figure, or anything that `as_html` takes.
 
     A figure may be a plain dict of "data" and "layout", which spares plotly's validation. `state` is "current",
-    "stale" (newer content is on its way), "failed" (see `error`) or "waiting" (for the user to ask). The point or
-    cell whose `customdata` equals `selected` is marked.
+    "stale" (newer content is on its way), "failed" (see `error`), "waiting" (for the user to ask) or "replaced" (for
+    good). The point or cell whose `customdata` equals `selected` is marked.
     """
 
     _esm = (_HERE / "panel.js").read_text(encoding="utf-8")
     _css = (_HERE / "panel.css").read_text(encoding="utf-8")
 
     _library = traitlets.Unicode().tag(sync=True)
-    _private_id = traitlets.Unicode().tag(sync=True)
     _config = traitlets.Dict(CONFIG | {"modeBarButtonsToRemove": _SPARE_TOOLS}).tag(sync=True)
     _follows = traitlets.Dict().tag(sync=True)
     _figure = traitlets.Unicode().tag(sync=True)
@@ -106,9 +106,8 @@ class Panel(anywidget.AnyWidget):
     status = traitlets.Unicode().tag(sync=True)
     progress = traitlets.Float(None, allow_none=True).tag(sync=True)
 
-    def __init__(self, content: Any = None, *, name: str = "figure", private: bool = False) -> None:
+    def __init__(self, content: Any = None, *, name: str = "figure") -> None:
         super().__init__(name=name, comm=connection(), _library="" if unattended() else _library().model_id)
-        self._private_id = self.model_id if private else ""
         self.content: Any = None
         self.error: Exception | None = None
         self.on_click: Callable[[Any], object] | None = None  # hears the `customdata` of a clicked point
@@ -131,19 +130,24 @@ class Panel(anywidget.AnyWidget):
 
     def follow(self, controls: Iterable[widgets.ValueWidget]) -> None:
         """Tell the page where the controls were last seen, so that it notices a move that the kernel has not heard."""
-        places = {control.model_id: getattr(control, "index", control.value) for control in controls}
-        self._follows = {key: place for key, place in places.items() if isinstance(place, int | float | str)}
+        self._follows = {control.model_id: getattr(control, "index", control.value) for control in controls}
 
     def submit(self, compute: Callable[[], Any], status: str = "Computing") -> None:
         """Show what `compute` gives. Earlier work stops at its next report of progress, and is never shown."""
         with self._changed:
-            self._replace("stale", status)
-            threading.Thread(target=self._work, args=(self._turn, compute), daemon=True).start()
+            if self.state != "replaced":
+                self._replace("stale", status)
+                threading.Thread(target=self._work, args=(self._turn, compute), daemon=True).start()
 
     def suspend(self, status: str) -> None:
         """Stop any work, and mark what is shown as out of date."""
+        self._replace("waiting", status)
+
+    def retire(self, emptied: bool = False) -> None:
         with self._changed:
-            self._replace("waiting", status)
+            if emptied:
+                self._publish("", ("", ""))
+            self._replace("replaced", REPLACED)
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> None:
         """Until the newest work is done. With `check`, its error is raised here."""
@@ -156,14 +160,14 @@ class Panel(anywidget.AnyWidget):
     def fail(self, error: Exception) -> None:
         with self._changed:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            self._replace("failed", cause)
+            self._replace("failed", " ".join([cause, *getattr(error, "__notes__", ())]))
             self.error = error
 
     def _replace(self, state: str, status: str) -> None:
-        self._turn, self.error = self._turn + 1, None
-        with self.hold_sync():
+        with self._changed, self.hold_sync():
+            self._turn, self.error = self._turn + 1, None
             self.state, self.status, self.progress = state, status, None
-        self._changed.notify_all()
+            self._changed.notify_all()
 
     def _work(self, turn: int, compute: Callable[[], Any]) -> None:
         with self._working, reporting(partial(self._report, turn)), suppress(_Superseded):
@@ -200,18 +204,19 @@ class Panel(anywidget.AnyWidget):
 
     def _hear(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
         if message["kind"] == "pdf":
-            self._send_pdf(message["layout"], message["visible"])
+            self._send_pdf(message["zoom"], message["visible"])
         elif message["kind"] == "click" and self.on_click:
             try:
                 self.on_click(message["point"])
             except Exception as error:
                 self.fail(error)
 
-    def _send_pdf(self, layout: dict[str, Any], visible: list[Any]) -> None:
-        """With the reader's zoom and choice of traces. The page draws SVG and PNG itself, but cannot write a PDF."""
+    def _send_pdf(self, zoom: dict[str, Any], visible: list[Any]) -> None:
+        """Laid out for print, with the reader's zoom and choice of traces. The page draws SVG and PNG itself."""
         try:
-            traces = json.loads(self._figure)["data"]
-            traces = [trace | {"visible": shown} for trace, shown in zip(traces, visible, strict=False)]
-            self.send({}, [image_bytes({"data": traces, "layout": layout}, "pdf")])
+            figure = go.Figure(self.content).update_layout(zoom)
+            for trace, shown in zip(figure.data, visible, strict=False):
+                trace.visible = shown
+            self.send({}, [image_bytes(for_paper(figure).to_dict(), "pdf")])
         except Exception as error:
             self.send({"error": str(error)})

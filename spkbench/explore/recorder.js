@@ -22,7 +22,7 @@ function render({ model, el }) {
   async function send(blob, name, who) {
     if (blob.size > model.get("most_bytes"))
       return heard({ text: `${name} is over ${model.get("most_bytes") / 1e6} MB. Cut a minute from it.`, failed: true });
-    if (!said.length) say("Waiting for the kernel. If it has been restarted, run the notebook again.");
+    if (!said.length) say("Waiting for the kernel.");
     const bytes = await blob.arrayBuffer();
     for (let start = 0; start < bytes.byteLength; start += PART_BYTES)
       model.send({ kind: "part", start }, undefined, [bytes.slice(start, start + PART_BYTES)]);
@@ -66,7 +66,11 @@ function render({ model, el }) {
     for (const file of [...files.files]) await send(file, file.name, person.value.trim());
     files.value = "";
   };
-  forget.onclick = () => ((said = []), model.send({ kind: "forget" }));
+  forget.onclick = () => {
+    said = [];
+    say("Waiting for the kernel.");
+    model.send({ kind: "forget" });
+  };
   model.on("msg:custom", heard);
   return () => recorder?.stop();
 }

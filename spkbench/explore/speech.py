@@ -65,7 +65,7 @@ class SoundExplorer(Explorer):
     def _sound(self, speaker: str, telephone: bool) -> Spec:
         study = self.examples.study
         frontend = replace(study.acoustics, telephone=telephone).frontend(study.corpus.rate)
-        excerpt = Excerpt.of(study.corpus, self.examples.rows[speaker][0], frontend)
+        excerpt = Excerpt.of(study.corpus.sounds[self.examples.rows[speaker][0]], frontend)
         return sound_figure(excerpt, _SHOWN, self.examples.marks)
 
 
@@ -83,7 +83,7 @@ class CepstrumExplorer(Explorer):
 
     def __init__(self, study: Study) -> None:
         self.examples = examples = ExampleSpeakers(study)
-        self._excerpt = memo(lambda speaker: Excerpt.of(study.corpus, examples.rows[speaker][0], study.frontend))
+        self._excerpt = memo(lambda speaker: Excerpt.of(study.corpus.sounds[examples.rows[speaker][0]], study.frontend))
         speaker = examples.speaker_choice()
         loudest = int(self._excerpt(speaker.value).analysis.levels[_SHOWN].argmax())
         super().__init__(
@@ -133,7 +133,10 @@ class WarpingExplorer(Explorer):
     def _analysed(self, speaker: str, normalisation: str) -> dict[str, Analysis]:
         study, rows = self.examples.study, self.examples.rows[speaker][:3]
         frontend = replace(study.frontend, normalisation=normalisation)
-        return {study.corpus.segments["segment"][row]: Excerpt.of(study.corpus, row, frontend).analysis for row in rows}
+        return {
+            study.corpus.segments["segment"][row]: Excerpt.of(study.corpus.sounds[row], frontend).analysis
+            for row in rows
+        }
 
     def _histograms(self, speaker: str, feature: int, analyses: dict[str, Analysis]) -> Spec:
         values = {

@@ -49,7 +49,9 @@ class EMExplorer(Explorer):
     def _sample(self) -> list[np.ndarray]:
         """Frames to train on and frames of other speakers. They are not warped, which would hide their clumps."""
         study = self.examples.study
-        analyses = [Excerpt.of(study.corpus, rows[0], study.frontend).analysis for rows in self.examples.rows.values()]
+        analyses = [
+            Excerpt.of(study.corpus.sounds[rows[0]], study.frontend).analysis for rows in self.examples.rows.values()
+        ]
         frames = [standardise(each.cepstra[each.speech])[:1000] for each in analyses if each.speech.any()]
         return [np.vstack(frames[::2]), np.vstack(frames[1::2] or frames)]
 

@@ -14,6 +14,7 @@ from spkbench.errors import InputError
 from spkbench.explore.audio import clip_of
 from spkbench.explore.explorer import Explorer, after, choice, memo, values_of
 from spkbench.explore.panel import Panel, unattended
+from spkbench.figures.frame import Spec
 from spkbench.figures.panels import SegmentDots, det_panel
 from spkbench.pipeline import System
 from spkbench.results import Comparison, Result
@@ -26,6 +27,18 @@ MOST_POINTS = 3000
 
 # A run that nobody watches gives the same marks whatever ran before it.
 _UNATTENDED_RECORD = MemoryCache()
+
+
+def background_limit(most: int, cause: str, on: str) -> dict[int, str]:
+    """A slider's limit that comes from the size of the background, with its remedy."""
+    if on == "evaluation":
+        return {most: f"{cause} in the background. Add speakers to go further"}
+    return {most: f"{cause} in a development fold. Add speakers, or use study.score, which has the whole background"}
+
+
+def width_limit(widths: tuple[int, ...]) -> dict[int, str]:
+    remedy = ". Raise the parameter components to go further" if len(widths) > 1 else ""
+    return {min(widths): f"a block has only {min(widths)} numbers{remedy}"}
 
 
 def block_slider(blocks: int) -> widgets.IntSlider:
@@ -67,8 +80,8 @@ class TuningExplorer(Explorer):
     def report(self, *controls: str) -> Comparison:
         """Score the present setting on the evaluation trials.
 
-        It is marked as tuned on evaluation if this kind of explorer has shown results for the same evaluation speakers
-        under another setting, here or through its controls. The cache keeps that record.
+        Only the first setting that this kind of explorer reports on these speakers is not marked as tuned on
+        evaluation, and none is if its controls showed those trials before. The cache keeps that record.
 
         Parameters
         ----------
@@ -78,27 +91,34 @@ class TuningExplorer(Explorer):
         Returns
         -------
         Comparison
-            The baseline, the chosen system, and the `controls`.
+            The baseline, the chosen system, and the `controls`; after a second setting, also the first.
         """
         scorer, system = self.settings["scorer"], self.system
-        comparison = self.study.compare(scorer, system, *(f"{each}+{scorer}" for each in controls))
-        if not self._saw_others(system):
-            return comparison
+        self.study.check(system)
+        systems, first = [scorer, system, *(f"{each}+{scorer}" for each in controls)], self._first_seen(system)
+        if first == system:
+            return self.study.compare(*systems)
+        comparison = self.study.compare(*dict.fromkeys(filter(None, [*systems, first])))
         baseline, chosen, *others = comparison
-        return replace(comparison, results=[baseline, replace(chosen, tuned_on_evaluation=True), *others])
+        notes = [f"{first} was reported first, so it is not marked as tuned."] if first else []
+        results = [baseline, replace(chosen, tuned_on_evaluation=True), *others]
+        return replace(comparison, results=results, notes=(*comparison.notes, *notes))
 
     def shown(self, result: Result) -> Result:
         """Every result that a control leads to passes through here, so that a look at the evaluation is marked."""
         if result.trial_set == "development":
             return result
-        for seen in (result.system, "(explored)"):
-            self._saw_others(seen)
+        self._first_seen("")
         return replace(result, tuned_on_evaluation=True)
 
     def _follow(self, moved: str = "") -> None:
         super()._follow(moved)
         if self.moved and not self._held:
             self.ahead.submit(partial(after, self.panels.values(), partial(self._look_ahead, self.moved)))
+
+    def _retire(self, _: Any) -> None:
+        super()._retire(_)
+        self.ahead.retire()
 
     def _look_ahead(self, moved: str) -> None:
         """The next setting is nearly always a neighbour of this one, so those are scored before they are asked for."""
@@ -112,7 +132,7 @@ class TuningExplorer(Explorer):
     def _score(self, reduction: Any, scorer: str, on: str) -> Result:
         raise NotImplementedError
 
-    def _det(self, result: Result, scorer: str, on: str) -> Any:
+    def _det(self, result: Result, scorer: str, on: str) -> Spec:
         return det_panel([self._baselines(scorer, on), self.shown(result)])
 
     def _length(self, result: Result, reduction: Any, whole: int | None) -> str:
@@ -144,17 +164,20 @@ class TuningExplorer(Explorer):
         rows = np.flatnonzero(~table["background"]) if tested_only else np.arange(len(table))
         return SegmentDots(table, colour, rows[:: -(-len(rows) // MOST_POINTS)])
 
-    def _saw_others(self, system: str) -> bool:
-        """Records that a system was seen on the evaluation trials, and says whether any other has been."""
-        setting, several = fingerprint(system, repr(self.study.settings)), fingerprint(self._record_key, "several")
-        if str(self._record.get("reports", self._record_key, lambda: {"first": setting})["first"]) != setting:
-            self._record.get("reports", several, dict)
-        return self._record.holds("reports", several)
+    def _first_seen(self, system: str) -> str:
+        """The system that was reported first on these speakers, which is this one if there is no record yet.
+
+        It is "" if the evaluation trials were explored before any report, or first seen under other study settings.
+        """
+        settings = fingerprint(repr(self.study.settings))
+        first = self._record.get("reports", self._record_key, lambda: {"system": system, "settings": settings})
+        return str(first["system"]) if str(first.get("settings")) == settings else ""
 
 
 class ReportButton(Explorer):
     """A button that reports an explorer's setting on the evaluation trials, so that running a notebook spends nothing.
 
+    The button names the system, and the saved notebook gets the result.
     A run that nobody watches presses it, since there the parameters are the choice.
 
     Parameters
@@ -171,14 +194,21 @@ class ReportButton(Explorer):
 
     def __init__(self, explorer: TuningExplorer, *methods: str) -> None:
         super().__init__("Report on the evaluation trials")
-        det = Panel("", name="report-det")
+        det, self.revision = Panel("", name="report-det"), 0
 
         def report() -> Comparison:
             det.suspend("")
             comparison = explorer.report(*(f"{method}:{explorer.settings['G']}" for method in methods))
             det.submit(lambda: comparison.det(band=True))
+            self.revision += 1
             return comparison
 
-        self.arrange([self.add_panel("report", report, button="Report the explorer's present setting")], [det])
+        def name_the_system(_: Any = None) -> None:
+            self.buttons["report"].description = f"Report {explorer.system} on the evaluation trials"
+
+        self.arrange([self.add_panel("report", report, button="Report")], [det], built_on=explorer.replaced)
+        name_the_system()
+        for control in explorer.controls.values():
+            control.observe(name_the_system, "value")
         if unattended():
             self.request("report")

@@ -14,6 +14,7 @@ import traitlets
 from spkbench.analysis.speech import MOST_SECONDS, feature_names
 from spkbench.analysis.voices import Voice, distances_between_halves, supervectors_of
 from spkbench.errors import InputError
+from spkbench.explore import cells
 from spkbench.explore.audio import Clip
 from spkbench.explore.explorer import Explorer, choice
 from spkbench.explore.panel import Panel, connection
@@ -53,6 +54,8 @@ class Voices(traitlets.HasTraits):
             raise InputError(f"keep is {keep!r}; it must be True or False.")
         self.study, self.keep = study, keep
         self.marks = ["background borrowed from " + ("simulated voices" if study.corpus.simulated else "the corpus")]
+        self.replaced = cells.this_run()
+        self.replaced.add_done_callback(lambda _: self.forget())
         self._takes = Counter[str]()  # never lowered, so that a name is never given to two recordings
         for person, paths in recordings.items() if isinstance(recordings, Mapping) else [("", recordings or ())]:
             for path in paths if isinstance(paths, list | tuple) else [paths]:
@@ -72,8 +75,9 @@ class Voices(traitlets.HasTraits):
         self.named = {**self.named, name: voice}
         return name
 
-    def forget(self) -> None:
-        self.named = {}
+    def forget(self, name: str | None = None) -> None:
+        """One recording, or all of them."""
+        self.named = {each: voice for each, voice in self.named.items() if name not in (None, each)}
 
 
 class Recorder(anywidget.AnyWidget):
@@ -85,6 +89,7 @@ class Recorder(anywidget.AnyWidget):
 
     def __init__(self, voices: Voices) -> None:
         super().__init__(comm=connection())
+        self.add_class("spk-control")
         self._voices, self._received = voices, bytearray()
         self.on_msg(self._hear)
 
@@ -109,7 +114,25 @@ class Recorder(anywidget.AnyWidget):
                 self.send({"text": str(error).replace(str(path), file), "failed": True})
 
 
-class VoiceExplorer(Explorer):
+class _OfVoices(Explorer):
+    """Follows the recordings as they come and go, on the page and in what the notebook saves."""
+
+    def __init__(self, title: str, voices: Voices, **controls: widgets.ValueWidget) -> None:
+        super().__init__(title, **controls)
+        self.voices, self.private, self.ubm, self.revision = voices, not voices.keep, voices.study.ubm, 0
+        voices.observe(self._renew, "named")
+
+    def _renew(self, _: Any = None) -> None:
+        for name in self.panels:
+            self.request(name)
+        self.revision += 1
+
+    def _retire(self, _: Any) -> None:
+        for panel in self.panels.values():
+            panel.retire(emptied=True)  # it would keep a recording that is forgotten later
+
+
+class VoiceExplorer(_OfVoices):
     """A recorder, and one recording at every step from its sound to its supervector.
 
     Parameters
@@ -122,28 +145,30 @@ class VoiceExplorer(Explorer):
     """
 
     def __init__(self, voices: Voices) -> None:
-        super().__init__("Your own recording", name=choice("Recording", None, []))
-        self.voices, self.private, self.ubm = voices, not voices.keep, voices.study.ubm
+        super().__init__("Your own recording", voices, name=choice("Recording", None, []))
+        forget = widgets.Button(description="Forget this one").add_class("spk-control")
+        forget.on_click(lambda _: voices.forget(self.controls["name"].value))
         study = voices.study
         self._features = feature_names(study.frontend.cepstra)
         self._average = study.statistics[study.corpus.rows("background")].supervectors().mean(axis=0)
         self.arrange(
-            ["name", self._step("clip", self._clip)],
+            ["name", forget, self._step("clip", self._clip)],
             [self._step("sound", lambda _, voice: speech.sound_figure(voice.excerpt, _SHOWN, []))],
             [self._step("frame", self._frame), self._step("frames", self._frames)],
             [self._step("warping", self._warping)],
             [self._step("means", self._means), self._step("trust", self._trust)],
             [self._step("supervector", self._supervector)],
+            built_on=voices.replaced,
         )
         self.children = [Recorder(voices), widgets.VBox(self.children)]
-        self._offer()
-        voices.observe(lambda _: self._offer(), "named")
+        self._renew()
 
-    def _offer(self) -> None:
+    def _renew(self, _: Any = None) -> None:
         names, control = list(self.voices.named), self.controls["name"]
         control.options = names
         control.value = names[-1] if names else None
         self.children[1].layout.display = None if names else "none"
+        super()._renew()
 
     def _step(self, panel: str, draw: Callable[[str, Voice], Any]) -> Panel:
         return self.add_panel(panel, lambda name: draw(name, voice) if (voice := self.voices.named.get(name)) else "")
@@ -187,7 +212,7 @@ class VoiceExplorer(Explorer):
         return mixtures.blocks_figure(centred.transpose(0, 2, 1), people, place, 2, self._features, self.voices.marks)
 
 
-class PeopleExplorer(Explorer):
+class PeopleExplorer(_OfVoices):
     """The distances between the recordings' supervectors, beside that between the two halves of each.
 
     Parameters
@@ -200,10 +225,9 @@ class PeopleExplorer(Explorer):
     """
 
     def __init__(self, voices: Voices) -> None:
-        super().__init__("Your recordings compared")
-        self.voices, self.private, self.ubm = voices, not voices.keep, voices.study.ubm
-        self.arrange([self.add_panel("distances", self._figure), self.add_panel("nearest", self._nearest)])
-        voices.observe(lambda _: self.request("distances").request("nearest"), "named")
+        super().__init__("Your recordings compared", voices)
+        panels = [self.add_panel("distances", self._figure), self.add_panel("nearest", self._nearest)]
+        self.arrange(panels, built_on=voices.replaced)
 
     def _figure(self) -> Spec | str:
         if len(named := self.voices.named) < 2:
@@ -221,7 +245,7 @@ class PeopleExplorer(Explorer):
         seconds, shortest = min((voice.seconds, name) for name, voice in named.items())
         said = [f"Each recording is cut to {seconds:.1f} s of speech, which is all that {shortest} has."]
         if seconds < _ENOUGH_SECONDS:
-            said.append("With so little, the words count for as much as the voice.")
+            said.append("With so little, the words count for as much as the voice. You can forget a short take above.")
         if paired and len(set(people)) > 1:
             right = sum(people[nearest[row]] == people[row] for row in paired)
             said.append(f"{right} of {len(paired)} recordings are nearest to another of the same person.")

@@ -153,7 +153,7 @@ def blocks_figure(
         f"3. The block of {names[feature]}: that row from {counted(len(matrices), 'segment')}": (0.57, 0.96),
     }
     place = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom", "showarrow": False}
-    named, tails = list(range(0, features, max(features // 13, 1))), [plain(speakers[row][-10:]) for row in firsts]
+    named, tails = list(range(0, features, max(features // 13, 1))), _shortened([speakers[row] for row in firsts], 5)
     upper = {"domain": [0.38, 0.96], "autorange": "reversed"}
     return panel(
         traces,
@@ -172,11 +172,17 @@ def blocks_figure(
     )
 
 
+def _shortened(names: Sequence[str], end: int) -> list[str]:
+    """Labels that keep `end` letters at each end of a long name, or as many more as it takes to tell them apart."""
+    labels = [name if len(name) <= 2 * end + 1 else f"{name[:end]}…{name[-end:]}" for name in names]
+    return list(map(plain, labels)) if len(set(labels)) == len(set(names)) else _shortened(names, end + 1)
+
+
 def distances_figure(distances: np.ndarray, names: Sequence[str], marks: Sequence[str]) -> Spec:
     """Between N recordings (N, N), where the diagonal is between the halves of one."""
     cells = {"type": "heatmap", "z": distances, "texttemplate": "%{z:.2f}", "hoverinfo": "skip", "xgap": 2, "ygap": 2}
     cells |= {"colorscale": [[0, _BLUE], [1, "#F2F2F2"]], "showscale": False}
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [plain(name[-16:]) for name in names]}
+    ticks = {"tickvals": list(range(len(names))), "ticktext": _shortened(names, 8)}
     x = ticks | {"title": "On the diagonal: a recording's two halves", "showgrid": False, "automargin": True}
     y = x | {"title": "", "autorange": "reversed"}
     return panel([cells], "Distances between supervectors", marks, x, y, (465, 420))

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from IPython import get_ipython
 
 from spkbench.corpus import load_corpus
 from spkbench.corpus.vectors import load_vectors
 from spkbench.errors import InputError, check_integer, check_number
+from spkbench.explore import cells
 from spkbench.study import Study
 
 
@@ -37,14 +39,26 @@ class Chapter:
     def __init__(
         self, name: str, *, corpus: Any, components: int, options: Mapping[str, Any] | None = None, **parameters: Any
     ) -> None:
-        for whole in {"k", "G"} & parameters.keys():
-            if parameters[whole] is not None:
-                check_integer(whole, parameters[whole], 1)
-        if parameters.get("beta") is not None:
-            check_number("beta", parameters["beta"], 1)
-        options = _checked_options({} if options is None else options)
-        self.name = name
-        self.study = corpus if isinstance(corpus, Study) else Study(_as_typed(corpus), components=components, **options)
+        if hasattr(shell := get_ipython(), "kernel"):
+            # Run All sends its cells one by one, and without this wait those that arrive after a quick error would run.
+            shell.kernel.stop_on_error_timeout = 1
+        try:
+            self.name, self.study = name, _study(corpus, components, options, parameters)
+        except BaseException:
+            if cells.set_up.done():  # this cell ran before, and that run's study must not stand in for this one
+                shell.user_ns.pop("study", None)
+            raise
+        cells.set_up = cells.this_run()
+
+
+def _study(corpus: Any, components: int, options: Any, parameters: Mapping[str, Any]) -> Study:
+    for whole in ("k", "G"):
+        if parameters.get(whole) is not None:
+            check_integer(whole, parameters[whole], 1)
+    if parameters.get("beta") is not None:
+        check_number("beta", parameters["beta"], 1)
+    options = _checked_options({} if options is None else options)
+    return corpus if isinstance(corpus, Study) else Study(_as_typed(corpus), components=components, **options)
 
 
 def _checked_options(options: Any) -> dict[str, Any]:

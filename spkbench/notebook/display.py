@@ -4,7 +4,10 @@ import base64
 import html
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from typing import Any
+from uuid import uuid4
 
 import ipywidgets as widgets
 import pandas as pd
@@ -12,7 +15,7 @@ import plotly.graph_objects as go
 from IPython.display import display
 
 from spkbench.errors import InputError
-from spkbench.explore import Explorer, Panel
+from spkbench.explore import Explorer, Panel, cells
 from spkbench.explore.panel import as_html, is_figure, unattended
 from spkbench.figures.style import CONFIG
 from spkbench.notebook.pictures import picture_of
@@ -28,6 +31,8 @@ _STYLE = (
     "{ filter: invert(0.933) hue-rotate(180deg) }"
     ".jp-Notebook:has(.spk-shown) .jp-RenderedMarkdown details { margin: -0.7em 0 1.3em }</style>"
 )
+_renewals = ThreadPoolExecutor(1)
+Still = tuple[dict[str, Any], dict[str, Any]]  # an output's data and metadata
 
 
 def show(*things: Any) -> None:
@@ -45,29 +50,30 @@ def show(*things: Any) -> None:
     --------
     >>> show(study.compare("cosine", "distance"), "A sentence.")
     """
+    if cells.set_up.done():
+        raise InputError("The cell that opens the Chapter did not finish, so this would be out of date. Run it again.")
     for thing in things:
         if isinstance(thing, Explorer):
             _show_explorer(thing)
         elif is_figure(thing):
-            _show_widget(widgets.Box([Panel(thing)]).add_class("spk-row").add_class("spk-covers-1"))
-            _show_stills("[Figure]", [thing])
+            _show_figure(thing)
         elif isinstance(thing, Iterator):
             show(*thing)
         elif isinstance(thing, Result):
             show(Comparison([thing]))
         elif isinstance(thing, pd.DataFrame):
-            emit("[Table]", {"text/html": table_html(thing)})
+            emit("[Table]", table_html(thing))
         elif isinstance(thing, str):
-            emit("[Sentence]", {"text/html": _verbatim(as_html(thing))})
+            emit("[Sentence]", _verbatim(as_html(thing)))
         elif hasattr(thing, "_repr_html_"):
-            emit(f"[{type(thing).__name__}]", {"text/html": as_html(thing)})
+            emit(f"[{type(thing).__name__}]", as_html(thing))
         else:
             raise InputError(f"show cannot display a {type(thing).__name__}; give a figure, explorer, table or text.")
 
 
-def emit(text: str | None, bundle: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+def emit(text: str, markup: str) -> None:
     """One output. `text` is all that nbval compares, so it must be the same on every machine."""
-    display(bundle if text is None else {"text/plain": text, **bundle}, raw=True, metadata=metadata)
+    display({"text/plain": text, "text/html": markup}, raw=True)
 
 
 def table_html(table: pd.DataFrame) -> str:
@@ -84,19 +90,45 @@ def _verbatim(markup: str) -> str:
 
 def _show_widget(widget: widgets.Widget) -> None:
     if not unattended():
-        emit("", {WIDGET_TYPE: {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}})
+        view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+        display({"text/plain": "", WIDGET_TYPE: view}, raw=True)
+
+
+def _show_figure(figure: Any) -> None:
+    panel = Panel(figure)
+    cells.set_up.add_done_callback(lambda _: panel.retire())
+    _show_widget(widgets.Box([panel]).add_class("spk-row").add_class("spk-covers-1"))
+    ((data, metadata),) = _figure_stills([figure])
+    display(data, raw=True, metadata=metadata)
 
 
 def _show_explorer(explorer: Explorer) -> None:
     _show_widget(explorer)
-    explorer.wait()
-    explorer.add_class("spk-covers-1")
+    stills = _explorer_stills(explorer.wait())
+    # Outputs can be changed later but not added, so an explorer whose stills are renewed gets as many as it may need.
+    renewed = explorer.revision is not None and not explorer.private and not unattended()
+    places = [uuid4().hex for _ in range(len(explorer.panels) + 1 if renewed else len(stills))]
+
+    def put(stills: list[Still], update: bool) -> None:
+        for place, (data, metadata) in zip_longest(places, stills, fillvalue=({"text/html": ""}, {})):
+            display(data, raw=True, metadata=metadata, display_id=place, update=update)
+
+    for number in range(len(places)):
+        explorer.add_class(f"spk-covers-{number + 1}")
+    put(stills, update=False)
+    if renewed:
+        explorer.observe(
+            lambda _: _renewals.submit(lambda: put(_explorer_stills(explorer.wait(check=False)), True)), "revision"
+        )
+
+
+def _explorer_stills(explorer: Explorer) -> list[Still]:
     if explorer.private:
         unsaved = f"{explorer.title}: run the notebook to use this. What it shows is not saved."
-        emit(f"[{explorer.title}]", {"text/html": _verbatim(f"<p><i>{html.escape(unsaved)}</i></p>")})
-        return
-    panels = [panel for panel in explorer.panels.values() if panel.state == "current" and panel.name != "player"]
-    figures = [panel.content for panel in panels if is_figure(panel.content)]
+        return [
+            ({"text/plain": f"[{explorer.title}]", "text/html": _verbatim(f"<p><i>{html.escape(unsaved)}</i></p>")}, {})
+        ]
+    contents = [each.content for name, each in explorer.panels.items() if each.state == "current" and name != "player"]
     settings = "; ".join(
         f"{control.description or name}: {getattr(control, 'label', None) or control.value}"
         for name, control in explorer.controls.items()
@@ -104,20 +136,16 @@ def _show_explorer(explorer: Explorer) -> None:
     )
     described = ". ".join(filter(None, [explorer.title, settings]))
     caption = f"{described}. {explorer.limits} Run the notebook to use the controls."
-    texts = [as_html(panel.content) for panel in panels if not is_figure(panel.content)]
-    page = _verbatim(f'{"".join(texts)}<p style="opacity: 0.75"><i>{html.escape(caption)}</i></p>')
-    if figures:
-        explorer.add_class("spk-covers-2" if _show_stills("[Figure]", figures) == 1 else "spk-covers-all")
-    emit(f"[{explorer.title}: {', '.join(explorer.controls)}]", {"text/html": page})
+    texts = as_html([each for each in contents if not is_figure(each)])
+    page = _verbatim(f'{texts}<p style="opacity: 0.75"><i>{html.escape(caption)}</i></p>')
+    words = {"text/plain": f"[{explorer.title}: {', '.join(explorer.controls)}]", "text/html": page}
+    return [*_figure_stills(list(filter(is_figure, contents))), (words, {})]
 
 
-def _show_stills(text: str, figures: list[Any]) -> int:
-    """Gives the number of outputs. Without a browser they hold the figures' data, which JupyterLab can draw."""
-    specs = [json.loads(go.Figure(figure).to_json()) for figure in figures]
-    if picture := picture_of(specs):
+def _figure_stills(figures: list[Any]) -> list[Still]:
+    """One picture of them all. Without a browser, each figure's data, which JupyterLab can draw."""
+    specs, text = [json.loads(go.Figure(figure).to_json()) for figure in figures], {"text/plain": "[Figure]"}
+    if specs and (picture := picture_of(specs)):
         png, width = picture
-        emit(text, {"image/png": base64.b64encode(png).decode()}, {"image/png": {"width": width}})
-        return 1
-    for number, spec in enumerate(specs):
-        emit(None if number else text, {PLOTLY_TYPE: spec | {"config": CONFIG}})
-    return len(specs)
+        return [(text | {"image/png": base64.b64encode(png).decode()}, {"image/png": {"width": width}})]
+    return [(({} if n else text) | {PLOTLY_TYPE: spec | {"config": CONFIG}}, {}) for n, spec in enumerate(specs)]

@@ -52,7 +52,9 @@ def run_notebook(
                 extra_arguments=["--IPKernelApp.log_level=ERROR"],
             )
         except papermill.PapermillExecutionError as error:
-            failure = error.evalue if error.ename == "InputError" else f"{error.ename}: {error.evalue}"
+            # An InputError's traceback is its message and then its notes.
+            ours = error.ename == "InputError"
+            failure = " ".join([error.evalue, *error.traceback[1:]]) if ours else f"{error.ename}: {error.evalue}"
         except DeadKernelError:
             failure = "Its kernel died, perhaps for lack of memory."
         notebook = nbformat.read(output, as_version=4)

@@ -91,11 +91,11 @@ def test_a_requested_panel_goes_out_of_date_when_a_control_moves():
 
 
 def test_a_slider_that_can_go_no_higher_says_so():
-    explorer = Explorer("Test", G=CountSlider("G", 500, 128), k=CountSlider("k", 3, 60))
+    explorer = Explorer("Test", G=CountSlider("G", 500, {128: "why", 200: "no"}), k=CountSlider("k", 3, {60: "so"}))
     explorer.arrange(["G", "k"])
-    assert explorer._limits.value == "G = 500 is past the limit here, so G is 128."
+    assert explorer._limits.value == "G stops at 128 here: why."
     assert explorer.set(G=5)._limits.value == ""
-    assert explorer.set(k=60)._limits.value == "k is at its limit here, 60."
+    assert explorer.set(k=60)._limits.value == "k stops at 60 here: so."
 
 
 def test_whatever_shows_one_figure_can_be_saved(tmp_path):

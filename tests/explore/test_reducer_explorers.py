@@ -219,13 +219,18 @@ def test_nothing_is_reported_until_asked_and_a_second_setting_is_marked_in_any_l
     assert "gib:4+" in button.panels["report-det"].figure.data[1].name
     assert not explorer().set(G=4).wait().report()[1].tuned_on_evaluation
     assert marks(ReportButton(explorer(components=10).set(G=4).wait(), "pca")) == [False, True, False]
-    assert explorer().set(G=4).wait().report()[1].tuned_on_evaluation
+    first.set(G=5).wait()
+    assert "Report gib:5+distance+zt " in button.buttons["report"].description
+    assert marks(button) == [False, True, False, False]
+    assert button.panels["report"].content[3].system == "gib:4+distance+zt"
+    assert not explorer().set(G=4).wait().report()[1].tuned_on_evaluation
+    assert explorer().set(G=5).wait().report()[1].tuned_on_evaluation
 
     def manifolds():
         return ManifoldExplorer(Study(corpus, components=12, cepstra=3, folds=2, cache=tmp_path), k=5, G=6).wait()
 
     looked = manifolds()
-    assert DEV in looked.panels["det"].figure.layout.title.subtitle.text and not looked.report()[1].tuned_on_evaluation
+    assert DEV in looked.panels["det"].figure.layout.title.subtitle.text
     assert "tuned on evaluation" in looked.set(on="evaluation").wait().panels["det"].figure.layout.title.subtitle.text
     assert manifolds().report()[1].tuned_on_evaluation
 
@@ -306,9 +311,18 @@ def test_limits_follow_imported_and_small_data(speakers, width, known_sessions):
             assert shown_eer(explorer) == eer_of(study, explorer.system, explorer.settings["on"])
         drawn = "".join(panel._figure for panel in explorer.panels.values() if is_figure(panel.content))
         assert "&lt;b&gt;" in drawn and "u003cb\\u003e" not in drawn
-        assert len(explorer.report()) == 2
+        assert [each.system for each in explorer.report()][:2] == [explorer.settings["scorer"], explorer.system]
     with pytest.raises(InputError, match="goes from 1 to"):
         explorer.set(G=500)
+
+
+def test_a_limit_is_the_methods_own_and_says_why():
+    explorer = ManifoldExplorer(imported(12, 200), k=3, G=500, scorer="cosine")
+    most = min(len(each.speakers) for each in explorer.study.experiments(explorer.settings["on"])) - 1
+    assert explorer.limits.startswith(f"G stops at {most} here: there are only {most + 1} segments in ")
+    assert f"pca:{(most + 1) // 3}+cosine" == explorer.wait().placements()[1].system
+    assert f"G stops at {(most + 1) // 3} here: Isomap needs" in explorer.set(method="isomap").wait().limits
+    assert "a block has only 2 numbers" in BottleneckExplorer(imported(20, 2)).wait().limits
 
 
 def test_the_sweep_and_the_tables_agree_with_the_systems_run_whole(study):

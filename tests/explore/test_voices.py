@@ -57,6 +57,20 @@ def test_people_are_compared_on_equal_speech_as_their_recordings_arrive(study, t
     assert "4 of 4 recordings are nearest" in people.panels["nearest"].content
 
 
+def test_one_take_can_be_forgotten_and_long_names_stay_apart(study, tmp_path):
+    people = [f"{name} at the second interview" for name in ("Ann", "Bo", "Cy")] + [
+        f"recording of {n} made on Monday" for n in "XY"
+    ]
+    voices = Voices(
+        study, {each: saved(tmp_path / f"{n}.wav", speak(0, n, 0, 0, 3.0)) for n, each in enumerate(people)}
+    )
+    compared, steps = PeopleExplorer(voices), VoiceExplorer(voices)
+    voices.forget(f"{people[1]} 1")
+    labels = compared.wait().panels["distances"].figure.layout.yaxis.ticktext
+    assert len(set(labels)) == 4 and labels[1].startswith("Cy at")
+    assert len(set(steps.wait().panels["supervector"].figure.layout.yaxis3.ticktext)) == 4
+
+
 @pytest.mark.parametrize("keep", [False, True])
 def test_a_notebook_gets_no_voice_and_no_name_unless_asked(study, tmp_path, monkeypatch, keep):
     outputs = []
@@ -82,11 +96,13 @@ def test_the_recorder_joins_an_uploads_parts_and_says_what_is_wrong_with_a_file(
         return saved(tmp_path / "a.wav", *arguments).read_bytes()
 
     stereo = wav(soxr.resample(np.column_stack([speech, speech[::-1]]), RATE, 44100), 44100)
-    assert upload(stereo).startswith("Added my file 1") and voices.named["my file 1"].remarks == ("first channel only",)
+    assert upload(stereo).startswith("Added my file 1") and voices.named["my file 1"].remarks == ("channel 1 only",)
     assert upload(stereo) == "my file.wav is already here, as my file 1."
     assert upload(b"a letter").startswith("my file.wav is not audio") and upload(b"").startswith("my file.wav is empty")
     assert '"telephone": True' in upload(wav(speech[::2], 8000))
     assert "at least 0.5 s" in upload(wav(speech[8000:12000]))
     assert len(voices.named) == 1
+    assert upload(wav(np.column_stack([0 * speech, speech]))).startswith("Added my file 2")
+    assert voices.named["my file 2"].remarks == ("channel 2 only",)
     with pytest.raises(InputError, match=r"missing\.wav does not exist"):
         Voices(study, "missing.wav")

@@ -176,6 +176,9 @@ def test_a_figure_is_saved_in_one_click_and_follows_a_reload_and_the_theme(page,
         with page.expect_download() as download:
             graph.get_by_role("button", name=kind, exact=True).click()
         assert download.value.path().read_bytes().startswith(start)
+        assert re.fullmatch(rf".*-its-8-nearest.*-made-up.*\.{kind.lower()}", download.value.suggested_filename)
+    points = float(re.search(rb"/MediaBox \[0 0 ([\d.]+)", download.value.path().read_bytes())[1])
+    assert points / 72 * 25.4 == pytest.approx(80, abs=1)
 
     settle(page)
     command(page, "docmanager:save")
@@ -231,7 +234,7 @@ def test_the_manifold_explorer_follows_drags_and_clicks(page, run_all):
     settle(page)
     explorer = page.locator(".spk-explorer")
     embedding, det, player, eers = (explorer.locator(f".spk-panel-{n}") for n in ("embedding", "det", "player", "map"))
-    expect(explorer.locator(".spk-limits")).to_have_text("G = 500 is past the limit here, so G is 12.")
+    expect(explorer.locator(".spk-limits")).to_contain_text("G stops at 12 here: a block has only 12 numbers.")
     expect(det.locator(".legend")).to_contain_text("laplacian:12,k=5+cosine")
     explorer.evaluate("each => each.scrollIntoView()")
 
@@ -283,10 +286,68 @@ def test_the_manifold_explorer_follows_drags_and_clicks(page, run_all):
     }""")
 
 
-def test_a_voice_is_recorded_or_uploaded_and_stays_out_of_the_saved_notebook(page, run_all, folder):
+def run_cell(page, number, source=None):
+    """Runs a cell again, perhaps with a new source, and waits for its end."""
+    script = """async ([number, source]) => {
+        const notebook = jupyterapp.shell.currentWidget.content;
+        notebook.deselectAll();
+        notebook.activeCellIndex = number;
+        if (source) notebook.activeCell.model.sharedModel.setSource(source);
+        await jupyterapp.commands.execute("notebook:run-cell");
+    }"""
+    page.evaluate(script, [number, source])
+
+
+def saved_text(page, path):
+    command(page, "docmanager:save")
+    return path.read_text("utf-8")
+
+
+def until_saved(page, path, holds):
+    deadline = time.monotonic() + PATIENCE / 1000
+    while not holds(saved_text(page, path)):
+        assert time.monotonic() < deadline
+        page.wait_for_timeout(200)
+
+
+def test_what_was_built_on_a_cell_is_marked_when_it_runs_again_and_a_report_is_saved(page, run_all, folder):
+    opening = "from spkbench.notebook import Chapter\nstudy = Chapter('x', corpus=source, components=12).study"
+    exploring = "explorer = bottleneck.BottleneckExplorer(study, beta=None, G=3)\nshow(explorer)"
+    reporting = "from spkbench.explore.tuning import ReportButton\nshow(ReportButton(explorer))"
+    later = [f"show('sentence {number}')" for number in range(30)]
+    path = folder / "books" / run_all(STUDY + "first = study", "source = first", opening, exploring, reporting, *later)
+    settle(page)
+    report, button = page.locator(".spk-panel-report"), page.locator("button", has_text="on the evaluation trials")
+    G = drag(page, page, "G", 30)
+    expect(button).to_contain_text(f"Report gib:{G}+distance+zt")
+
+    run_cell(page, 3)
+    expect(report.get_by_role("status")).to_contain_text("has been run again")
+    expect(button).to_have_attribute("inert", "")
+    run_cell(page, 4)
+    button.click()
+    expect(report).to_contain_text("gib:3+distance+zt")
+    assert "tuned" not in report.inner_text()
+    until_saved(page, path, lambda text: "gib:3+distance+zt" in json.dumps(json.loads(text)["cells"][4]["outputs"]))
+    expect(page.locator(".jp-Cell").nth(4).locator("table:visible")).to_have_count(1)
+
+    run_cell(page, 1, "source = 'mistyped'")
+    run_cell(page, 2)
+    expect(page.locator(".spk-panel-curve").get_by_role("status")).to_contain_text("Out of date. A cell that")
+    page.wait_for_timeout(1200)  # the second after an error, in which the kernel drops what it is sent
+    run_cell(page, 5)
+    expect(page.locator(".jp-Cell").nth(5)).to_contain_text("did not finish, so this would be out of date")
+    page.wait_for_timeout(1200)
+    run_cell(page, 0, "pass")
+    page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
+    expect(page.locator(".jp-OutputArea-output")).to_have_count(1)
+    expect(page.locator(".jp-OutputArea-output")).to_contain_text("mistyped")
+
+
+def test_voices_are_recorded_or_uploaded_and_leave_no_trace_that_was_not_asked_for(page, run_all, folder):
     voices = "from spkbench.explore.voices import *\nvoices = Voices(study)"
     shown = "show(VoiceExplorer(voices), PeopleExplorer(voices))"
-    name = run_all(STUDY, voices, shown)
+    path = folder / "books" / run_all(STUDY, voices, shown, SPIRAL, "import ipywidgets\nipywidgets.Label('my' + 'own')")
     settle(page)
     recorder = page.locator(".spk-recorder")
     expect(page.locator(".spk-control-name")).to_be_hidden()
@@ -309,6 +370,41 @@ def test_a_voice_is_recorded_or_uploaded_and_stays_out_of_the_saved_notebook(pag
     command(page, "@jupyter-widgets/jupyterlab-manager:saveWidgetState")
     page.wait_for_function("jupyterapp.commands.isToggled('@jupyter-widgets/jupyterlab-manager:saveWidgetState')")
     command(page, "docmanager:save")
-    saved = (folder / "books" / name).read_text("utf-8")
-    assert "spk-panel-clip" in saved  # the widgets were saved
-    assert not [trace for trace in ("audio/mpeg", "Spectrogram", "Distances between") if trace in saved]
+    saved = path.read_text("utf-8")
+    assert "myown" in json.dumps(json.loads(saved)["metadata"])  # the reader's widgets were saved
+    assert not [trace for trace in ("audio/mpeg", "Spectrogram", "Distances between", "Ann 1") if trace in saved]
+
+    # The list was empty when its panels were drawn. A choice that the kernel does not hear must still mark them.
+    clip, choose = page.locator(".spk-panel-clip"), page.locator(".spk-control-name select")
+    page.evaluate("""() => {
+        const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel, held = [];
+        kernel._sendMessage = (message) => held.push(message);
+        window.hear = () => (delete kernel._sendMessage, held.forEach((message) => kernel._sendMessage(message)));
+    }""")
+    choose.select_option("Ann 1")
+    expect(clip.get_by_role("status")).to_contain_text("Out of date. Waiting for the kernel")
+    page.evaluate("hear()")
+    settle(page)
+    page.get_by_role("button", name="Forget this one").click()
+    expect(choose.locator("option")).to_have_text(["Bo 1"])
+
+    run_cell(page, 2, f"voices.keep = True\n{shown}")
+    until_saved(page, path, lambda text: "audio/mpeg" in text)
+    recorder.get_by_role("button", name="Forget all").click()
+    until_saved(page, path, lambda text: "audio/mpeg" not in text and "Bo 1" not in text)
+
+    run_cell(page, 1)
+    expect(page.locator(".spk-panel-distances")).to_have_attribute("data-state", "replaced")
+    expect(recorder).to_have_attribute("inert", "")
+    run_cell(page, 2)
+    expect(recorder).not_to_have_attribute("inert", "")
+    settle(page)
+    command(page, "docmanager:save")
+    page.evaluate("async () => { await jupyterapp.shell.currentWidget.sessionContext.restartKernel() }")
+    expect(recorder).to_have_attribute("inert", "")
+
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    command(page, "docmanager:open", path=path.name)
+    expect(page.get_by_text("myown", exact=True)).to_be_attached()
+    expect(page.locator(".jp-Cell").nth(3).locator(".jp-RenderedPlotly").first).to_be_visible()
+    expect(page.locator(".spk-panel, .jp-Cell :text('Error displaying'):visible")).to_have_count(0)

@@ -1,0 +1,23 @@
+"""When a notebook's cell is run again, whatever was built on its last run is out of date."""
+
+from concurrent.futures import Future
+from typing import Any
+
+from IPython import get_ipython
+
+_runs: dict[str, Future[None]] = {}  # by the cell's id
+set_up: Future[None] = Future()  # the run that opened the notebook's `Chapter`, on which everything is built
+
+
+def this_run() -> Future[None]:
+    """Done when the cell that is running now is run again, which outside a live notebook is never."""
+    shell = get_ipython()
+    if not (cell := getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")):
+        return Future()
+    shell.events.register("pre_run_cell", _run_again)
+    return _runs.setdefault(cell, Future())
+
+
+def _run_again(request: Any) -> None:
+    if run := _runs.pop(request.cell_id, None):
+        run.cancel()
