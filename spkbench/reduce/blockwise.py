@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -11,12 +11,12 @@ from sklearn.utils import get_tags
 
 from spkbench.errors import InputError
 from spkbench.reduce.affine import Affine
-from spkbench.reduce.reducer import Reducer
+from spkbench.reduce.reducer import OnePassStage, Reducer
 from spkbench.runtime.parallel import parallel_map, tasks_at_once
-from spkbench.stage import MemoryNeed, Shape, Stage, Vectors
+from spkbench.stage import MemoryNeed, Shape, Vectors
 
 
-class Blockwise(Stage):
+class Blockwise(OnePassStage):
     """The stage that fits a copy of a scikit-learn transformer to each block of the vectors.
 
     A supervector has a block of C values for each feature; an embedding is one block. `System` wraps a bare transformer
@@ -36,7 +36,9 @@ class Blockwise(Stage):
 
     Examples
     --------
-    >>> System("nap:10", Blockwise(KernelPCA(200), whole=True), "cosine+s")  # doctest: +SKIP
+    >>> from sklearn.decomposition import KernelPCA
+    >>> System("nap:10", Blockwise(KernelPCA(200), whole=True), "cosine+s")
+    <System nap:10+KernelPCA:200,whole+cosine+s>
     """
 
     def __init__(self, transformer: Any, *, transductive: bool = False, whole: bool = False, cap: bool = False) -> None:
@@ -62,13 +64,10 @@ class Blockwise(Stage):
         known = isinstance(self.transformer, Reducer)
         values, remedy = self._sized(block).memory(block) if known else (0, "Shorten the vectors first")
         fitting = 8 * (values + block.background * block.width / 2) * threads
-        what = f"{self._name} on {block.background:,} segments" + f", {threads} blocks at a time," * (threads > 1)
-        remedy += ", or use fewer workers" * (threads > 1)
+        what = f"{self._name} on {block.background:,} segments"
+        if threads > 1:
+            what, remedy = f"{what}, {threads} blocks at a time,", f"{remedy}, or use fewer workers"
         return MemoryNeed(what, before.bytes + max(2 * after.bytes, fitting), remedy)
-
-    def fit(self, background: Vectors, speakers: np.ndarray) -> Self:
-        self.fit_transform(background, speakers)
-        return self
 
     def fit_transform(self, background: Vectors, speakers: np.ndarray) -> Vectors:
         fitted = self._map(partial(_fit_block, speakers), self._tasks(background, len(background), speakers))
@@ -79,9 +78,8 @@ class Blockwise(Stage):
         return vectors
 
     def transform(self, data: Vectors) -> Vectors:
-        return self._stack(
-            self._map(_transform_block, list(zip(self.transformers_, self.blocks_of(data), strict=True))), data
-        )
+        tasks = list(zip(self.transformers_, self._blocks(data), strict=True))
+        return self._stack(self._map(_transform_block, tasks), data)
 
     def embed(self, data: Vectors, speakers: np.ndarray) -> Vectors:
         # Each fitted transformer is dropped with its task: together they can be far larger than the vectors.
@@ -98,7 +96,7 @@ class Blockwise(Stage):
     def _replace_by_matrices(self, background: Vectors) -> None:
         """A user's transformer can be saved if it is linear in every block. Otherwise it stays in place."""
         imitations = []
-        for transformer, block in zip(self.transformers_, self.blocks_of(background), strict=True):
+        for transformer, block in zip(self.transformers_, self._blocks(background), strict=True):
             imitations.append(Affine.imitating(transformer, block))
             if imitations[-1] is None:
                 return
@@ -140,13 +138,13 @@ class Blockwise(Stage):
             transformer.set_params(**{n: 0 for n, value in settings if n.endswith("random_state") and value is None})
         return transformer
 
-    def blocks_of(self, vectors: Vectors) -> list[np.ndarray]:
+    def _blocks(self, vectors: Vectors) -> list[np.ndarray]:
         """What each transformer receives."""
         return [vectors.values] if self.whole else [block for block in vectors.blocks() if block.shape[1]]
 
     def _tasks(self, vectors: Vectors, samples: int, speakers: np.ndarray | None) -> list[tuple[Any, np.ndarray]]:
         self._check_transformer()
-        return [(self._sized(Shape.of(samples, b.shape[1], speakers)), b) for b in self.blocks_of(vectors)]
+        return [(self._sized(Shape.of(samples, b.shape[1], speakers)), b) for b in self._blocks(vectors)]
 
     def _map(self, function: Any, tasks: list[tuple[Any, np.ndarray]]) -> list[Any]:
         # A lone block is better served by a BLAS with all the cores.
@@ -155,8 +153,7 @@ class Blockwise(Stage):
     def _stack(self, blocks: list[np.ndarray], given: Vectors) -> Vectors:
         vectors = Vectors.from_blocks(blocks)
         if not vectors.dimension:
-            remedy = " Raise beta: no direction is active below its critical value." if self._name == "GIB" else ""
-            raise InputError(f"{self._name} keeps nothing of any block.{remedy}")
+            raise InputError(f"{self._name} keeps nothing of any block.{getattr(self.transformer, 'if_empty', '')}")
         if not np.isfinite(vectors.values).all():
             raise InputError(f"{self._name} gave values that are not finite numbers.")
         return replace(vectors, widths=given.widths) if self._keeps_columns else vectors

@@ -1,26 +1,23 @@
 """The stages that stand before any reducer: centring, and MAP supervectors."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from spkbench.errors import check_number
 from spkbench.gmm import RELEVANCE, SegmentStatistics
-from spkbench.stage import Shape, Stage, Vectors
+from spkbench.reduce.reducer import OnePassStage
+from spkbench.stage import Shape, Vectors
 
 
-class Centre(Stage):
+class Centre(OnePassStage):
     """Takes the background's mean off every vector, if there is a background."""
 
     is_costly, needs_background, only_centres = False, False, True
 
     def plan(self, shape: Shape) -> Shape:
         return shape
-
-    def fit(self, background: Any, speakers: np.ndarray) -> Self:
-        self.fit_transform(background, speakers)
-        return self
 
     def fit_transform(self, background: Any, speakers: np.ndarray) -> Vectors:
         vectors = self.uncentred(background)

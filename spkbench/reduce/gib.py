@@ -20,6 +20,8 @@ class GIB(SpeakerReducer):
     `directions_` (C, rank), along which X has unit variance.
     """
 
+    if_empty = " Raise beta: no direction is active below its critical value."
+
     def __init__(
         self, n_components: int | None = None, *, beta: float | None = None, shrinkage: float | None = None
     ) -> None:

@@ -1,23 +1,23 @@
 """I-vectors: a segment's means as the UBM's plus T·w, for a short standard normal w."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Self
+from functools import partial, reduce
 
 import numpy as np
 
 from spkbench.errors import InputError, check_integer
 from spkbench.gmm import SegmentStatistics
 from spkbench.reduce.eigen import principal_axes
+from spkbench.reduce.reducer import OnePassStage
 from spkbench.runtime.parallel import parallel_map, spans, tasks_at_once, tracked
-from spkbench.stage import MemoryNeed, Shape, Stage, Vectors
+from spkbench.stage import MemoryNeed, Shape, Vectors
 
 _SEGMENTS_AT_ONCE = 128
 _MOST_TASKS = 8  # each returns (C, R, R) sums
 _MOST_IN_START = 2000
 
 
-class IVectors(Stage):
+class IVectors(OnePassStage):
     """Trains the total variability matrix by EM from a PCA start, without speaker labels, and gives the mean of w.
 
     Learned: `loadings_` (C, D, R), in the UBM's standard deviations, and the background's `mean_` (R,) to take off.
@@ -50,10 +50,6 @@ class IVectors(Stage):
                 f"background segments and supervectors of {width:,} values."
             )
         return min(self.n_components, most)
-
-    def fit(self, background: SegmentStatistics, speakers: np.ndarray) -> Self:
-        self.fit_transform(background, speakers)
-        return self
 
     def fit_transform(self, background: SegmentStatistics, speakers: np.ndarray) -> Vectors:
         count, components, dimension = background.first.shape
@@ -116,9 +112,7 @@ def _improve(loadings: np.ndarray, tasks: list[SegmentStatistics]) -> np.ndarray
     """One EM iteration, then the change of basis that gives w unit covariance, which speeds convergence."""
     components, dimension, rank = loadings.shape
     answers = parallel_map(partial(_expect, loadings), tasks)
-    by_component, cross, overall = next(answers)
-    for more in answers:
-        by_component, cross, overall = by_component + more[0], cross + more[1], overall + more[2]
+    by_component, cross, overall = reduce(lambda sums, more: list(map(np.add, sums, more)), answers)
     normal = by_component.reshape(components, rank, rank) + 1e-6 * np.eye(rank)  # a component may have no frames
     solved = np.linalg.solve(normal, cross.reshape(components, dimension, rank).transpose(0, 2, 1))
     root = np.linalg.cholesky(overall.reshape(rank, rank) / sum(map(len, tasks)))

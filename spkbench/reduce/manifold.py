@@ -36,7 +36,7 @@ class Manifold(Reducer):
     def memory(self, shape: Shape) -> tuple[float, str]:
         side, kept = min(getattr(self, "landmarks", shape.background), shape.background), self.n_components
         solver = 4 * side**2 if side <= 500 or kept >= side // 12 else 4 * side * kept
-        ridge = 2 * min(shape.background, shape.width) ** 2 * self._is_linear
+        ridge = 2 * min(shape.background, shape.width) ** 2 if self._is_linear else 0
         largest = max(8 * shape.background * self.k, solver, ridge, 2 * shape.rows * kept)
         return super().memory(shape)[0] + largest, "Lower G or k"
 

@@ -4,10 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from spkbench.errors import InputError, check_number
+from spkbench.errors import InputError
 from spkbench.reduce.eigen import eigen_memory, principal_axes
 from spkbench.reduce.reducer import Reducer
-from spkbench.reduce.scatter import NeedsSpeakers, SpeakerScatter
+from spkbench.reduce.scatter import NeedsSpeakers, SpeakerScatter, check_shrinkage
 from spkbench.stage import Shape
 
 
@@ -55,8 +55,7 @@ class WCCN(_Damping):
         self.shrinkage = shrinkage
 
     def check(self, shape: Shape) -> None:
-        if self.shrinkage is not None:
-            check_number("shrinkage", self.shrinkage, 0, 1)
+        check_shrinkage(self.shrinkage)
         if shape.freedom < 1:
             raise InputError("WCCN needs a background speaker with more than one segment.")
 

@@ -1,10 +1,20 @@
 """What the built-in reducers share: their limits, and for the linear ones the projection."""
 
+from typing import Any, Self
+
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from spkbench.errors import InputError, check_integer
-from spkbench.stage import Shape
+from spkbench.stage import Shape, Stage
+
+
+class OnePassStage(Stage):
+    """A stage whose fitting computes the background's vectors anyway, so it defines `fit_transform`."""
+
+    def fit(self, background: Any, speakers: np.ndarray) -> Self:
+        self.fit_transform(background, speakers)
+        return self
 
 
 class Reducer(TransformerMixin, BaseEstimator):

@@ -69,6 +69,11 @@ def shrinking(shrinkage: float | None, freedom: int, width: int, trace: float) -
     return 1 - shrinkage, max(shrinkage, 1e-9) * trace / width  # never zero: a column may be constant
 
 
+def check_shrinkage(shrinkage: float | None) -> None:
+    if shrinkage is not None:
+        check_number("shrinkage", shrinkage, 0, 1)
+
+
 def check_covariance_width(name: str, width: int) -> None:
     if width > WIDEST_COVARIANCE:
         raise InputError(
@@ -97,8 +102,7 @@ class SpeakerReducer(LinearReducer, NeedsSpeakers):
 
     def check(self, shape: Shape) -> None:
         check_covariance_width(type(self).__name__, shape.width)
-        if self.shrinkage is not None:
-            check_number("shrinkage", self.shrinkage, 0, 1)
+        check_shrinkage(self.shrinkage)
         super().check(shape)
 
     def memory(self, shape: Shape) -> tuple[float, str]:

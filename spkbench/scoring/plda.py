@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 import scipy.linalg
 
-from spkbench.errors import InputError, check_integer, check_number
-from spkbench.reduce.scatter import SpeakerScatter, check_covariance_width, group_sums, shrinking
+from spkbench.errors import InputError, check_integer
+from spkbench.reduce.scatter import SpeakerScatter, check_covariance_width, check_shrinkage, group_sums, shrinking
 from spkbench.scoring.scorer import ProductScorer, with_columns
 from spkbench.stage import Shape, Vectors
 
@@ -25,8 +25,7 @@ class PLDA(ProductScorer):
 
     def plan(self, shape: Shape) -> Shape:
         check_integer("iterations", self.iterations, 0, 1000)
-        if self.shrinkage is not None:
-            check_number("shrinkage", self.shrinkage, 0, 1)
+        check_shrinkage(self.shrinkage)
         check_covariance_width("PLDA", shape.width)
         if shape.speakers < 2:
             raise InputError(f"PLDA needs 2 background speakers with several segments, and has {shape.speakers}.")
