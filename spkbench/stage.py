@@ -185,6 +185,8 @@ class Stage(BaseEstimator):
     is_costly: ClassVar[bool] = True  # worth keeping in the cache
     needs_background: ClassVar[bool] = True
     only_centres: ClassVar[bool] = False  # then `uncentred` gives its vectors without any background
+    n_bytes = 0  # of a vector's code, if the stage writes one with `encode`
+    codes_models_alone = False
     transductive = False
     pretrained = False  # it learned from speakers who are not known here
     notes_: tuple[str, ...] = ()  # what a reader of its results should know

@@ -380,17 +380,19 @@ class Study:
         >>> (vectors,), (experiment,) = study.vectors("lda:30"), study.experiments()
         """
         system = System.of(stages)
-        chain = self._vector_chain(system, on)
+        chain, *others = self._vector_chains(system, on)
+        if others:
+            raise InputError(f"{system.name} has no single vector for a segment. Take its parts one at a time.")
         with self.running(), blaming(system.name):
             return [experiment.vectors(chain) for experiment in self._runner.dataset.experiments(chain, on)]
 
-    def _vector_chain(self, system: System, on: str) -> Chain:
+    def _vector_chains(self, system: System, on: str) -> list[Chain]:
         self.check(system, on)
         with self.running():
-            chain, *others = self.chains(self._runner.chosen(system))
-        if others or not chain.gives_vectors:
-            raise InputError(f"{system.name} has no single vector for a segment. Take its parts one at a time.")
-        return chain
+            chains = self.chains(self._runner.chosen(system))
+        if not all(chain.gives_vectors for chain in chains):
+            raise InputError(f"{system.name} scores frames, so it has no single vector for a segment.")
+        return chains
 
     def score(self, system: Any, on: str = "evaluation") -> Result:
         """Fit a system on the background, and score the trials.
@@ -585,7 +587,8 @@ class Study:
             A new or empty folder.
         stages : optional
             A system without its scorer, such as "lda:30", to fit on the background. By default the supervectors or
-            embeddings are written as they are, uncentred.
+            embeddings are written as they are, uncentred. A fusion's parts lie side by side. With `bytes`, the codes
+            are written too.
         form : {"npz", "csv", "kaldi"}
 
         Returns
@@ -594,12 +597,14 @@ class Study:
             The folder.
         """
         system, folder = System.of(stages), Path(folder).expanduser()
-        chain = self._vector_chain(system, "evaluation")
+        chains, dataset = self._vector_chains(system, "evaluation"), self._runner.dataset
         check_export(folder, form, self.loaded.segments[["segment", "speaker"]].to_numpy().ravel().tolist())
         with self.running():
-            vectors = self._runner.dataset.segment_vectors(chain)
+            vectors = Vectors.from_blocks([b for chain in chains for b in dataset.segment_vectors(chain).blocks()])
+            is_coded = all(chain.n_bytes for chain in chains)
+            codes = np.hstack([dataset.segment_vectors(chain, as_codes=True) for chain in chains]) if is_coded else None
         marks, settings = self.marks(system), {**self.settings, "stages": system.name, **self._models(system)}
-        return export_vectors(folder, form, self.corpus, vectors, marks, settings)
+        return export_vectors(folder, form, self.corpus, vectors, marks, settings, codes)
 
     def marks(self, system: Any = ()) -> list[str]:
         """Those of "simulated", "transductive" and "pretrained" that a system's vectors and scores carry here."""

@@ -28,7 +28,8 @@ def command(
     """Write each recording's vector under a saved SYSTEM to an npz file, with its path as its id.
 
     A folder stands for all the audio under it. Recordings that cannot be used are named and left out. With --turns
-    and no --speaker, each person in each file gets a vector, whose id is speaker/path.
+    and no --speaker, each person in each file gets a vector, whose id is speaker/path. A system with the stage
+    bytes also writes its `codes`.
     """
     import numpy as np
 
@@ -46,11 +47,13 @@ def command(
     if turns or speaker_label:
         paths = _people(list(paths), channel, turns, speaker_label)
 
+    embed = trained.codes if trained.n_bytes else trained.vectors
+
     def vector_or_fault(path: str) -> np.ndarray | str:
         if isinstance(paths[path], InputError):
             return str(paths[path])
         try:
-            return trained.vectors(paths[path], channel=channel)[0]
+            return embed(paths[path], channel=channel)[0]
         except InputError as error:
             return str(error)
 
@@ -61,13 +64,16 @@ def command(
         raise InputError("\n".join(dict.fromkeys(faults)))
     for fault in faults:
         click.echo(f"Left out: {fault}", err=True)
-    vectors = np.array(list(rows.values()))
+    vectors, codes = np.array(list(rows.values())), None
+    if trained.n_bytes:
+        vectors, codes = trained.decode(vectors), vectors
     marks = [mark for mark in ("simulated", "pretrained") if getattr(trained, mark)]
     with atomic_write(out.expanduser()) as partial:
-        write_npz(partial, vectors, vectors.shape[1:], {"segment": tuple(rows)}, marks)
+        write_npz(partial, vectors, vectors.shape[1:], {"segment": tuple(rows)}, marks, codes)
     marked = f" ({', '.join(marks)} system)" if marks else ""
     lost = f", without {len(faults):,} of the {len(paths):,} recordings" if faults else ""
-    click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{marked}{lost}. Saved: {out}")
+    coded = f", and their codes of {trained.n_bytes:,} bytes" if trained.n_bytes else ""
+    click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{coded}{marked}{lost}. Saved: {out}")
 
 
 def _people(paths: list[str], channel: str | None, turns: str | None, speaker: str | None) -> dict[str, Any]:

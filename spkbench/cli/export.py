@@ -20,7 +20,10 @@ from spkbench.cli._options import study_options
 )
 @click.option("--out", type=Path, required=True, metavar="DIR", help="A new or empty folder.")
 def command(system: str | None, form: str, out: Path, **options: Any) -> None:
-    """Write a vector for each segment of CORPUS, with the labels and the evaluation trials."""
+    """Write a vector for each segment of CORPUS, with the labels and the evaluation trials.
+
+    A system with the stage bytes also writes its `codes`.
+    """
     from spkbench.study import Study
 
     click.echo(f"Saved: {Study(**options).export(out, system or (), form=form)}")

@@ -1,5 +1,6 @@
-"""Error against vector length, and the steps that lead to a system."""
+"""Error against size, and the steps that lead to a system."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ _LEAST_PERCENT = 0.05  # where a logarithmic axis shows an EER of zero
 
 
 def frontier_figure(frontier: Any) -> go.Figure:
-    """Draw every result with its 95 % interval, and the steps of the lowest EER at each length or less.
+    """Draw every result with its 95 % interval, and the steps of the lowest EER in so many bytes or fewer.
 
     Parameters
     ----------
@@ -44,18 +45,31 @@ def frontier_figure(frontier: Any) -> go.Figure:
     >>> lines = {"pca": [study.score("pca:2+cosine"), study.score("pca:4+cosine")]}
     >>> figure = frontier_figure(Frontier(study, "evaluation", lines))
     """
-    leaders = frontier.leaders
-    results = [result for own in frontier.lines.values() for result in own if result.dimension]
-    lengths, errors = [each.dimension for each in leaders], _percent([each.eer for each in leaders])
-    longest = max(each.dimension or 0 for each in results)
+    return size_figure(frontier.lines)
+
+
+def leaders_of(lines: Mapping[str, Sequence[Any]]) -> list[Any]:
+    """The results, smallest first, that nothing in as few bytes beats."""
+    leaders: list[Any] = []
+    for result in sorted((r for own in lines.values() for r in own if r.bytes), key=lambda r: (r.bytes, r.eer)):
+        if not leaders or result.eer < leaders[-1].eer:
+            leaders.append(result)
+    return leaders
+
+
+def size_figure(lines: Mapping[str, Sequence[Any]]) -> go.Figure:
+    """EER against bytes, from the results of each named line."""
+    leaders, results = leaders_of(lines), [result for own in lines.values() for result in own if result.bytes]
+    lengths, errors = [each.bytes for each in leaders], _percent([each.eer for each in leaders])
+    longest = max(each.bytes for each in results)
     traces = [
         line(
             [*lengths, 1.25 * longest], [*errors, errors[-1]], "frontier", translucent(INK, 0.16), width=7, shape="hv"
         ),
         dots(lengths, errors, "on the frontier", INK, 19, "circle-open", hoverinfo="skip"),
     ]
-    for number, (name, own) in enumerate(frontier.lines.items()):
-        own = [each for each in own if each.dimension]
+    for number, (name, own) in enumerate(lines.items()):
+        own = [each for each in own if each.bytes]
         if not own:
             continue
         colour = METHOD_COLOURS["plda"] if "PLDA" in name else colour_of(own[-1].system)
@@ -71,12 +85,12 @@ def frontier_figure(frontier: Any) -> go.Figure:
             "error_y": bars,
             "text": [plain(each.system) for each in own],
         }
-        traces.append(line([each.dimension for each in own], eers, plain(label), colour, width=1.5, **look))
+        traces.append(line([each.bytes for each in own], eers, plain(label), colour, width=1.5, **look))
     marks = [mark for mark in results[0].marks if mark not in _OF_A_SYSTEM]
     x: Spec = {
-        "title": "Values in a speaker's vector",
+        "title": "Bytes of a speaker's vector",
         "type": "log",
-        "tickvals": [m * 10**p for p in range(6) for m in (1, 3)],
+        "tickvals": [2**p for p in range(0, 21, 1 if longest < 256 * lengths[0] else 2)],
     }
     y: Spec = {"title": "EER (%)", "type": "log", "tickvals": [m * 10.0**p for p in range(-1, 2) for m in (1, 2, 3, 5)]}
     # With few speakers the bars are so long that they would press all the points into one line.

@@ -9,7 +9,7 @@ from spkbench.figures.frame import Spec, band, band_key, curve_figure, dots, key
 from spkbench.figures.style import INK, line_styles, plain, translucent
 
 
-def sweep_figure(table: pd.DataFrame, setting: str) -> go.Figure:
+def sweep_figure(table: pd.DataFrame, setting: str, title: str = "Sweep") -> go.Figure:
     """A line for each value of `curve` among the rows of a sweep's table that vary `setting`."""
     table = table[table["setting"] == setting]
     ticks = table["value"].drop_duplicates()
@@ -36,7 +36,7 @@ def sweep_figure(table: pd.DataFrame, setting: str) -> go.Figure:
         ]
     return curve_figure(
         [*traces, key("Chosen", INK, 8), band_key(shaded)],
-        marked("Sweep", shared),
+        marked(title, shared),
         {"title": plain(setting), "tickvals": places, "ticktext": list(map(plain, ticks)), "range": _padded(places)},
         {"title": "EER (%)", "range": _padded(table[["eer_percent", "eer_low", "eer_high"]].to_numpy(float))},
     )

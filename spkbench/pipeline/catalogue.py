@@ -35,9 +35,11 @@ class StageType:
             settings = [each.replace(default=self.defaults[each.name], kind=_FIRST) for each in settings]
         switches = []
         if issubclass(self.kind, Reducer):
-            switches += ["transductive"] * (not issubclass(self.kind, NeedsSpeakers) and not self.kind.keeps_columns)
-            switches += ["blocks" if self.kind.keeps_columns else "whole"]
-            switches += ["cap"] * any(each.name == "n_components" for each in settings)
+            if not issubclass(self.kind, NeedsSpeakers) and not self.kind.keeps_columns:
+                switches.append("transductive")
+            switches.append("blocks" if self.kind.keeps_columns else "whole")
+            if any(each.name == "n_components" for each in settings):
+                switches.append("cap")
         return [
             *(each.replace(name=self.size) if each.name == "n_components" else each for each in settings),
             *(
@@ -76,6 +78,7 @@ STAGES = {
     "nap": StageType(reduce.NAP, size="rank", cites="solomonoff2004"),
     "wccn": StageType(reduce.WCCN, cites="hatch2006"),
     "lnorm": StageType(reduce.LengthNorm, cites="garciaromero2011"),
+    "bytes": StageType(reduce.Bytes),
     "svm": StageType(scoring.SVM, cites="campbell2006"),
     "plda": StageType(scoring.PLDA, cites="prince2007"),
     "gmm": StageType(scoring.LikelihoodRatio, cites="reynolds2000"),

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +21,8 @@ from spkbench.scoring import Backend
 from spkbench.stage import KINDS, MemoryNeed, Shape, Stage, Vectors
 
 _ORDER = (
-    "ubm, augment, then map, ivector or encoder, then reducers, then one scorer, then a normalisation, then calibrate"
+    "ubm, augment, then map, ivector or encoder, then reducers and bytes, then one scorer, then a normalisation, "
+    "then calibrate"
 )
 _BYTES_PER_TRIAL = 60
 
@@ -75,7 +77,12 @@ class Chain:
             else:
                 reached = _rank(part, "gives")
                 scorer, stages = (part, stages) if part.gives == "scores" else (None, [*stages, part])
-        return cls(tuple(stages), scorer and Backend(scorer, norm), augment)
+        if sum(bool(stage.n_bytes) for stage in stages) > 1:
+            raise InputError("a vector has one code, and bytes is given twice. To join two codes, fuse two systems.")
+        if any(stage.codes_models_alone for stage in stages[:-1]):
+            raise InputError("with the enrolment alone coded, bytes must come just before the scorer.")
+        coder = stages.pop() if scorer and stages and stages[-1].codes_models_alone else None
+        return cls(tuple(stages), scorer and Backend(scorer, norm, coder), augment)
 
     def completed(self, acoustics: Acoustics, rate: int) -> "Chain":
         """With the implied stages put in, for audio at `rate`, or for imported vectors if that is 0."""
@@ -142,6 +149,19 @@ class Chain:
         return {model.digest: model.name for stage in self.stages for model in stage.models}
 
     @property
+    def coder(self) -> Any:
+        """The stage that writes its bytes, or None."""
+        return next((stage for stage in self.stages if stage.n_bytes), self.backend and self.backend.coder)
+
+    @property
+    def n_bytes(self) -> int:
+        return self.coder.n_bytes if self.coder else 0
+
+    @property
+    def before_coder(self) -> "Chain":
+        return replace(self, stages=tuple(takewhile(lambda stage: not stage.n_bytes, self.stages)), backend=None)
+
+    @property
     def gives_vectors(self) -> bool:
         return self.backend is None or self.backend.scorer.takes == "vectors"
 
@@ -172,15 +192,25 @@ class Chain:
         return shape, largest._replace(bytes=held + largest.bytes)
 
     def transform(self, data: Any) -> Any:
-        """Pooled rows through the fitted stages, to what the scorer takes."""
-        for stage in self.pooled_stages:
+        """Pooled rows, or their codes, through the fitted stages to what the backend takes."""
+        done = len(self.before_coder.pooled_stages) if isinstance(data, np.ndarray) else 0
+        for stage in self.pooled_stages[done:]:
             data = Vectors.of(stage.transform(data))
         return data
+
+    def encode(self, data: Any) -> np.ndarray:
+        """Pooled rows to their codes (N, n_bytes)."""
+        return self.coder.encode(self.before_coder.transform(data))
+
+    def decode(self, codes: np.ndarray) -> Vectors:
+        """Codes to the vectors that the scorer sees."""
+        return self.coder.decode(codes) if self.coder.codes_models_alone else self.transform(codes)
 
     def score(self, models: Any, tests: Any, model_rows: np.ndarray, test_rows: np.ndarray) -> np.ndarray:
         """(n,) scores of a fitted chain, for the trials that pair `model_rows` (n,) with `test_rows` (n,)."""
         assert self.backend is not None
-        return self.backend.score(self.transform(models), self.transform(tests), model_rows, test_rows)
+        tests = self.decode(tests) if isinstance(tests, np.ndarray) else self.transform(tests)
+        return self.backend.score(self.transform(models), tests, model_rows, test_rows)
 
 
 def _reseeded(stage: Any, step: int) -> Any:

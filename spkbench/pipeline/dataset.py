@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -125,7 +126,7 @@ class Dataset:
                 self._experiments[features, on] = made
             return self._experiments[features, on]
 
-    def segment_vectors(self, chain: Chain) -> Vectors:
+    def segment_vectors(self, chain: Chain, *, as_codes: bool = False) -> Any:
         """A row for each segment, from stages fitted on the background. Mere centring is left undone."""
         if any(self.loaded.degradations):
             raise InputError(
@@ -134,14 +135,15 @@ class Dataset:
             )
         features, labels = self.features(chain), self.corpus.segments
         first, *others = chain.pooled_stages
-        if first.only_centres and not others:
+        if first.only_centres and not others and not as_codes:
             return first.uncentred(features.background.data)
         split = self.splits("evaluation")[0]
         others_rows = np.setdiff1d(np.arange(len(labels)), split.background)
         experiment = Experiment(features, labels, replace(split, tests=others_rows))
         # A segment's own row comes before those of its altered copies.
         row_of = {group: row for row, group in reversed(list(enumerate(experiment.groups)))}
-        return experiment.vectors(chain)[np.array([row_of[segment,] for segment in range(len(labels))])]
+        rows = experiment.codes(chain) if as_codes else experiment.vectors(chain)
+        return rows[np.array([row_of[segment,] for segment in range(len(labels))])]
 
     def segments(self, chain: Chain) -> Segments:
         """The rows of `corpus` under the chain's stages that take audio or frames."""

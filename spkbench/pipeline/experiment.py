@@ -93,6 +93,11 @@ class Experiment:
         """(R, L) after the stages of a completed chain."""
         return self._run(chain.pooled_stages)[0]
 
+    def codes(self, chain: Chain) -> np.ndarray:
+        """(R, n_bytes) that a completed chain's coder writes."""
+        vectors = self.vectors(chain.before_coder)
+        return clone(chain.coder).fit(vectors[: len(self.speakers)], self.speakers).encode(vectors)
+
     def scores(self, chain: Chain) -> Scores:
         entry = self.segments.cache.get("scores", self.score_key(chain), lambda: self.compute_scores(chain))
         return Scores(entry["scores"], int(entry["dimension"]), tuple(entry["notes"].tolist()))

@@ -20,7 +20,7 @@ from spkbench.runtime.parallel import spans
 
 MOST_SEEDS = 100
 _CANDIDATES_AT_ONCE = 12  # whose development scores are in memory together
-_MEASURES = ["dimension", "eer_percent", "eer_low", "eer_high", "min_dcf"]
+_MEASURES = ["dimension", "bytes", "eer_percent", "eer_low", "eer_high", "min_dcf"]
 _UNLIKE = "The folds' raw scores differ in scale, so each fold's were calibrated on its own development trials."
 
 
@@ -34,7 +34,7 @@ class Repeats:
     named: dict[str, dict] = field(default_factory=lambda: defaultdict(dict))  # all that each named system stood for
 
     def run(self, sweeps: Sequence[Sweep], on: str) -> tuple[list[Result], pd.DataFrame | None]:
-        """A result for each sweep, and the candidates' development figures.
+        """A result for each sweep and each of its budgets of bytes, and the candidates' development figures.
 
         Each fold chooses on its own development trials, and evaluates only its choice. If the development trials are
         all that is asked for, every candidate has a result.
@@ -42,9 +42,11 @@ class Repeats:
         tables, choices, scored = [], [], []
         for runner in self._runners():
             tables.append(table := pd.DataFrame(self._development_rows(runner, sweeps)))
-            best = set(table["candidate"][table.groupby("sweep")["eer_percent"].idxmin()]) if len(table) else set()
+            winners = table.groupby(["sweep", "budget"])["eer_percent"].idxmin() if len(table) else []
+            best = {table["candidate"][row] for row in winners}
             table["chosen"] = [each in best for each in table.get("candidate", ())]
-            rows = [(s, c) for s in sweeps for c in s.candidates if c in best or not s.settings or on == "development"]
+            rows = [(s, c) for s in sweeps for c in sorted(s.candidates, key=lambda system: system.budget)]
+            rows = [(s, c) for s, c in rows if c in best or not s.settings or on == "development"]
             choices.append([candidate for _, candidate in rows])
             scored.append(self._over_seeds(runner, choices[-1], on))
         by_row = zip(rows, zip(*choices, strict=True), zip(*scored, strict=True), strict=True)
@@ -91,11 +93,17 @@ class Repeats:
 
 
 def _row(sweep: Sweep, candidate: System, result: Result) -> dict[str, Any]:
-    figures = result.dimension or np.nan, *np.multiply(100, [result.eer, *result.eer_interval]), result.min_dcf
+    figures = (
+        result.dimension or np.nan,
+        result.bytes or np.nan,
+        *np.multiply(100, [result.eer, *result.eer_interval]),
+        result.min_dcf,
+    )
     return {
         "sweep": sweep.name,
         "candidate": candidate,
         "system": candidate.name,
+        "budget": candidate.budget,
         **sweep.candidates[candidate],
         **dict(zip(_MEASURES, figures, strict=True), marks=", ".join(result.marks)),
         "setting": sweep.plotted,
@@ -111,17 +119,19 @@ def _sweep_table(tables: Sequence[pd.DataFrame], sweeps: Sequence[Sweep]) -> pd.
     means = {name: np.mean([table[name] for table in tables], axis=0) for name in _MEASURES}
     table = tables[0].assign(**means, chosen=np.sum([table["chosen"] for table in tables], axis=0))
     settings = dict.fromkeys(name for sweep in sweeps for name in sweep.settings)
-    return table[["sweep", "system", *settings, *_MEASURES, "chosen", "marks", "setting", "value", "curve"]]
+    return table[["sweep", "system", *settings, *_MEASURES, "budget", "chosen", "marks", "setting", "value", "curve"]]
 
 
 def _named(result: Result, sweep: Sweep, chosen: Sequence[System]) -> Result:
     """`chosen` has each fold's choice."""
     alike = len(set(chosen)) == 1
-    result = replace(result, system=sweep.name_of(chosen[0]) if alike else sweep.name)
-    if not sweep.settings or result.trial_set == "development":
+    rivals = sum(system.budget == chosen[0].budget for system in sweep.candidates)
+    size = f" in {result.bytes:,} bytes" if rivals < len(sweep.candidates) else ""
+    result = replace(result, system=sweep.name_of(chosen[0]) if alike else sweep.name + size)
+    if rivals == 1 or result.trial_set == "development":
         return result
     what = chosen[0].name if alike else "; ".join(f"{each.name} in fold {n}" for n, each in enumerate(chosen, 1))
-    note = f"Of the {len(sweep.candidates)} systems of {sweep.notation}, the development trials chose {what}."
+    note = f"Of the {rivals} systems of {sweep.notation}{size}, the development trials chose {what}."
     return replace(result, notes=(note, *result.notes))
 
 
@@ -134,6 +144,7 @@ def _described(runs: Sequence[Result]) -> Result:
         **marks,  # type: ignore[arg-type]
         calibrated=all(run.calibrated for run in runs),
         dimension=max(run.dimension or 0 for run in runs) or None,
+        bytes=max(run.bytes or 0 for run in runs) or None,
         bounds=(min(bounds), max(bounds)) if bounds else None,
         notes=tuple(dict.fromkeys(note for run in runs for note in run.notes)),
     )

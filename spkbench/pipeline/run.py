@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spkbench.corpus import Corpus
 from spkbench.errors import InputError, blaming, check_choice
@@ -128,14 +129,16 @@ class Runner:
         scores, bounds = [fold[0].values for fold in folds], None
         if system.calibrated:
             scores, bounds = self._calibrated(system, [_side_by_side(fold) for fold in folds], on)
-        result = self.result(system, scores, [sum(each.dimension for each in fold) for fold in folds], on)
+        result = self.result(system, scores, [[each.dimension for each in fold] for fold in folds], on)
         notes = (note for chain in zip(*folds, strict=True) for note in max((each.notes for each in chain), key=len))
         return replace(
             result, bounds=bounds, notes=(*result.notes, *dict.fromkeys(notes), *self.choice_notes(named, on))
         )
 
-    def result(self, system: System, scores: Sequence[np.ndarray], dimensions: Sequence[int], on: str) -> Result:
-        """From the scores (n,) of each split's trials, and the length of the vectors that gave them."""
+    def result(self, system: System, scores: Sequence[np.ndarray], lengths: ArrayLike, on: str) -> Result:
+        """From the scores (n,) of each split's trials, and the `lengths` (splits, chains) of their vectors."""
+        lengths, coded = np.reshape(lengths, (len(scores), -1)), [chain.n_bytes for chain in self.chains(system)]
+        dimensions, sizes = lengths.sum(axis=1).tolist(), np.where(coded, coded, 4 * lengths).sum(axis=1)
         marks, notes = self.marks(system), [note for chain in self.chains(system) for note in chain.audio_notes]
         if len(set(dimensions)) > 1 and not system.calibrated:
             scores = [(fold - fold.mean()) / (fold.std() or 1) for fold in scores]
@@ -145,6 +148,7 @@ class Runner:
             np.concatenate(scores, dtype=np.float32),
             pooled_trials([split.trials for split in self.dataset.splits(on)]),
             max(dimensions) or None,
+            bytes=int(sizes.max()) or None,
             trial_set=on,
             simulated=self.dataset.loaded.simulated,
             transductive="transductive" in marks,

@@ -104,6 +104,11 @@ class System:
         return other
 
     @property
+    def budget(self) -> int:
+        """The bytes that its stages `bytes` are given."""
+        return sum(part.n_bytes for part in self.parts if isinstance(part, Chain))
+
+    @property
     def transductive(self) -> bool:
         return any(stage.transductive for part in self.parts if isinstance(part, Chain) for stage in part.stages)
 

@@ -2,6 +2,7 @@
 
 from spkbench.reduce.blockwise import Blockwise
 from spkbench.reduce.centring import Centre, Supervectors
+from spkbench.reduce.codes import Bytes
 from spkbench.reduce.gib import GIB
 from spkbench.reduce.graph import NeighbourGraph
 from spkbench.reduce.isomap import Isomap

@@ -21,7 +21,7 @@ SETTINGS = "settings.json"
 SCORE_FILES = re.compile(r"scores(-\d+)?\.csv")
 OUR_NAMES = re.compile(
     rf"results(-by-condition|-of-sweep)?\.csv|report\.html|settings\.json|{SCORE_FILES.pattern}|paper-tables\.tex"
-    r"|paper-references\.bib|paper-(det|tippett|bayes-error|heat-map-\w+-\d+|sweep-\w+)\.pdf",
+    r"|paper-references\.bib|paper-(det|bytes|tippett|bayes-error|heat-map-\w+-\d+|sweep-\w+)\.pdf",
     re.IGNORECASE,
 )
 EARLIER = "earlier"

@@ -14,7 +14,7 @@ from spkbench.figures.style import CONFIG
 from spkbench.figures.svg import to_svg
 from spkbench.figures.sweep import sweep_figure
 from spkbench.results import summary
-from spkbench.results.summary import ComparisonData
+from spkbench.results.summary import ComparisonData, has_budgets
 
 
 def table_html(comparison: ComparisonData, to_print: bool = False) -> str:
@@ -63,9 +63,19 @@ def figures(comparison: ComparisonData) -> Iterator[tuple[str, str, Figure]]:
     for name, condition in comparison.conditions.items():
         for row, result in enumerate(condition.results):
             yield f"heat-map-{_in_a_name(name)}-{row + 1}", f"By {name}: {result.label}", condition.heat_map(row)
+    if has_budgets(comparison) and results[0].trial_set == "evaluation":
+        yield "bytes", "The winner at each budget", sweep_figure(_by_bytes(comparison), "Bytes", "Error against size")
     if comparison.sweep is not None:
         for setting in comparison.sweep["setting"].unique():
             yield f"sweep-{_in_a_name(setting)}", f"Sweep of {setting}", sweep_figure(comparison.sweep, setting)
+
+
+def _by_bytes(comparison: Any) -> Any:
+    """The results as a sweep of their bytes, with a curve through the winners of each sweep."""
+    rows, sweeps = summary.table(comparison).dropna(subset="bytes"), comparison.sweep.set_index("system")["sweep"]
+    # A winner has its own name, or else its sweep's with an ending.
+    curves = [next((s for own, s in sweeps.items() if name == own or name.startswith(s)), name) for name in rows.system]
+    return rows.assign(setting="Bytes", value=rows["bytes"].astype(str), sweep=curves, curve=curves, chosen=True)
 
 
 def _in_a_name(text: str) -> str:

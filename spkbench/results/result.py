@@ -76,6 +76,8 @@ class Result:
         The scores from each further training seed.
     conditions : mapping
         For each condition that results were asked by, the labels of the trials.
+    bytes : int, optional
+        What one vector takes to store: its code, or by default 4 for each value. The system's own file is not counted.
 
     Attributes
     ----------
@@ -114,9 +116,11 @@ class Result:
     repeats: tuple[np.ndarray, ...] = ()
     pretrained: bool = False
     conditions: Mapping[str, Labels] = field(default_factory=dict)
+    bytes: int | None = None
 
     def __post_init__(self) -> None:
         check_choice("trial_set", self.trial_set, ("evaluation", "development"))
+        object.__setattr__(self, "bytes", self.bytes or (self.dimension and 4 * self.dimension))
         object.__setattr__(self, "notes", tuple(self.notes))
         object.__setattr__(self, "costs", Costs.named(self.costs))
         if self.bounds is not None:

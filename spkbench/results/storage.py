@@ -26,7 +26,7 @@ from spkbench.results.summary import ComparisonData
 from spkbench.results.trial_files import write_scores
 from spkbench.runtime.folder import checksum
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LIBRARIES = ("spkbench", "numpy", "scipy", "scikit-learn", "numba", "soundfile", "soxr", "av", "pandas", "plotly")
 _OWN_KEYS = ("format_version", "versions", "results", "checksums", "notes", "left_out", "sweep")
 

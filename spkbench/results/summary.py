@@ -62,7 +62,7 @@ class ComparisonData:
 def table(comparison: ComparisonData) -> pd.DataFrame:
     rows = []
     for result, difference in zip(comparison, _differences(comparison), strict=True):
-        row: dict[str, Any] = {"system": result.system, "dimension": result.dimension}
+        row: dict[str, Any] = {"system": result.system, "dimension": result.dimension, "bytes": result.bytes}
         row |= _with_ends("eer", np.multiply(100, [result.eer, *result.eer_interval]), "_percent")
         row["rocch_eer_percent"] = 100 * result.rocch_eer
         row |= _with_ends("min_dcf", [result.min_dcf, *result.min_dcf_interval])
@@ -76,7 +76,7 @@ def table(comparison: ComparisonData) -> pd.DataFrame:
         flags = ("trial_set", "simulated", "transductive", "pretrained", "tuned_on_evaluation", "calibrated")
         row |= {"marks": ", ".join(result.marks), **{flag: getattr(result, flag) for flag in flags}}
         rows.append(row | asdict(result.costs) | {"resampled": result.units.kind, "notes": " ".join(_notes(result))})
-    return pd.DataFrame(rows).astype({"dimension": "Int64"})
+    return pd.DataFrame(rows).astype({"dimension": "Int64", "bytes": "Int64"})
 
 
 def main_table(comparison: ComparisonData, detailed: bool = False) -> CaptionedTable:
@@ -89,6 +89,7 @@ def main_table(comparison: ComparisonData, detailed: bool = False) -> CaptionedT
         row = {
             "System": result.label,
             "Dimension": f"{result.dimension:,}" if result.dimension else "",
+            "Bytes": f"{result.bytes:,}" if result.bytes else "",
             "EER %": f"{100 * result.eer:{rate}}",
             "95 % interval": interval_text(*np.multiply(100, result.eer_interval)),
             "SD of seeds": f"{_seed_deviation(result):.2f}" if result.repeats else "",
@@ -119,6 +120,8 @@ def footnotes(comparison: ComparisonData) -> list[str]:
         lines.append("Differences are paired; one whose interval holds zero may be chance.")
     if not all(paired):
         lines.append("No difference is given for a system not known to share the first one's speakers.")
+    if any(result.bytes != 4 * result.dimension for result in comparison if result.dimension):
+        lines.append("Bytes are those of one vector, without the system's own file. A code is no encryption.")
     marks = dict.fromkeys(mark for result in comparison for mark in result.marks)
     return [" ".join(lines), *(f"{mark.capitalize()}: {_MEANINGS[mark]}" for mark in marks)]
 
@@ -164,10 +167,16 @@ def further_tables(comparison: ComparisonData, with_grids: bool = True) -> Itera
         }
         for row, own in zip(sweep.to_dict("records"), marks, strict=True)
     ]
-    notes = ["The lowest EER of each sweep is chosen."]
+    notes = [f"The lowest EER of each sweep{' at each budget of bytes' if has_budgets(comparison) else ''} is chosen."]
     if folds:
         notes.append("Figures are means over the folds, each of which chooses.")
     yield CaptionedTable(marked("Sweep", shared), rows, notes)
+
+
+def has_budgets(comparison: ComparisonData) -> bool:
+    """Whether a sweep has a winner for each of several sizes of code."""
+    sweep = comparison.sweep
+    return sweep is not None and "budget" in sweep and sweep.groupby("sweep")["budget"].nunique().max() > 1
 
 
 def as_text(comparison: ComparisonData, detailed: bool = False) -> str:

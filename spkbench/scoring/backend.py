@@ -16,14 +16,18 @@ class Backend(BaseEstimator):
 
     An SVM's impostors all score about −1 and would make a false cohort, so under a normalisation every third
     background speaker is kept for the cohort and only the others are impostors. ZT-norm's cohort has at least two.
+    A `coder` is a stage through which the models alone pass.
     """
 
-    def __init__(self, scorer: Scorer, norm: ScoreNorm | None = None) -> None:
+    coder: Any = None  # as in systems of formats 1 and 2
+
+    def __init__(self, scorer: Scorer, norm: ScoreNorm | None = None, coder: Any = None) -> None:
         self.scorer = scorer
         self.norm = norm
+        self.coder = coder
 
     def plan(self, shape: Shape) -> None:
-        self.scorer.plan(shape)
+        self.scorer.plan(self.coder.plan(shape) if self.coder else shape)
         if self.norm is not None:
             self.norm.check(shape.background)
             if self.scorer.has_impostors:
@@ -32,7 +36,7 @@ class Backend(BaseEstimator):
     def memory(self, shape: Shape) -> MemoryNeed:
         # Which rows enrol is not known here, and in a list of all pairs every one does.
         tried, (working, remedy) = shape.rows - shape.background, self.scorer.working_memory(shape)
-        models = tried + min(shape.background, MOST_COHORT) * bool(self.norm)
+        models = tried + (min(shape.background, MOST_COHORT) if self.norm else 0)
         what = f"Scoring {tried:,} vectors of {shape.width:,} values"
         return MemoryNeed(what, shape.bytes + 12.0 * models * shape.width + working, remedy)
 
@@ -55,13 +59,14 @@ class Backend(BaseEstimator):
             people, owners = np.unique(speakers, return_inverse=True)
             held_out = self._cohort_speakers(len(people))[owners]
             training, cohort = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        self.coder = self.coder and clone(self.coder).fit(background, speakers)
         self.scorer_ = clone(self.scorer).fit(background[training], speakers[training])
         self.norm_ = self.norm and clone(self.norm).fit(self.scorer_, background[cohort], speakers[cohort])
         return self
 
     def score(self, enrolments: Any, tests: Any, model_rows: np.ndarray, test_rows: np.ndarray) -> np.ndarray:
         """(n,) scores of the trials that pair `model_rows` (n,) of `enrolments` with `test_rows` (n,) of `tests`."""
-        models = self.scorer_.enrol(enrolments)
+        models = self.scorer_.enrol(self.coder.transform(enrolments) if self.coder else enrolments)
         if self.norm_ is None:
             return self.scorer_.score(models, tests, model_rows, test_rows)
         return self.norm_.score(self.scorer_, models, tests, model_rows, test_rows)

@@ -79,12 +79,12 @@ class RatioRules:
         """(n,) natural-log ratios from scores (n, chains) and the `size_class` (n,) of each trial's enrolment."""
         return self.calibrator.transform(scores, np.array(self.calibrator.sizes)[classes])
 
-    def raw_score(self, scores: np.ndarray, size_class: int) -> float:
-        """From one trial's scores (1, chains). A fusion's ranks trials as its ratios do, on the scale of its parts."""
+    def raw_scores(self, scores: np.ndarray, size_class: int) -> np.ndarray:
+        """(n,) from scores (n, chains). A fusion's rank trials as its ratios do, on the scale of its parts."""
         calibrations = self.calibrator.calibrations
-        if scores.size == 1:
-            return float(scores[0, 0])
-        return float(calibrations[size_class].unbounded(scores)[0] / np.abs(calibrations[0].weights_).sum())
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return calibrations[size_class].unbounded(scores) / np.abs(calibrations[0].weights_).sum()
 
     def _level_mismatches(self, side: int, each: RecordingSummary) -> Iterator[Reason]:
         own = self.conditions.enrolment_levels

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from spkbench.errors import InputError
 from spkbench.gmm import SegmentStatistics
 from spkbench.pipeline import Chain
 from spkbench.trained import storage
@@ -24,9 +25,16 @@ class Speaker:
         For each recording, its `name` and its `seconds` of speech.
     """
 
-    models: tuple[Any, ...]  # for each chain one row: summed statistics, or a mean vector
+    models: tuple[Any, ...]  # for each chain one row: a code, summed statistics, or a mean vector
     made_by: tuple[str, ...]  # the `front_identity` of each chain
     recordings: tuple[RecordingSummary, ...]
+
+    @property
+    def code(self) -> bytes:
+        """The voiceprint of a system with the stage `bytes`. It is all that `TrainedSystem.score_codes` needs."""
+        if not all(isinstance(model, np.ndarray) for model in self.models):
+            raise InputError("This speaker was enrolled in floats. Train a system with the stage bytes, or compact.")
+        return np.hstack(self.models).tobytes()
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the speaker to one npz file, which appears whole or not at all.
@@ -59,7 +67,11 @@ class Speaker:
 
 
 def front_identity(chain: Chain) -> str:
-    """Stands for what makes a fitted chain's statistics or vectors. Unlike a cache key, it lasts between releases."""
+    """Stands for what makes a fitted chain's statistics, vectors or codes. It lasts between releases."""
+    if coder := chain.coder:
+        tables = (coder.mean_, coder.lengths_, coder.trellis_.ends, coder.trellis_.scales, *coder.inverses_)
+        digest = hashlib.sha256(b"".join(each.astype("<f8").tobytes() for each in tables)).hexdigest()
+        return f"{front_identity(chain.before_coder)} {coder.n_bytes} {digest}"
     stage = chain.taking("audio", "frames")[-1]
     if stage.gives == "statistics":
         return _ubm_identity(stage.ubm.means)

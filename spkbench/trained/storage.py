@@ -28,6 +28,7 @@ from spkbench.pipeline.calibration import Calibrator
 from spkbench.pipeline.catalogue import STAGES
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.reduce.affine import Affine
+from spkbench.reduce.trellis import Trellis
 from spkbench.runtime.cache import atomic_write
 from spkbench.runtime.models import ModelFile
 from spkbench.stage import Frames, Vectors
@@ -58,6 +59,7 @@ _PARTS: dict[str, type] = {
     "centre": reduce.Centre,
     "blockwise": reduce.Blockwise,
     "affine": Affine,
+    "trellis": Trellis,
     "graph": reduce.NeighbourGraph,
     "vectors": Vectors,
     "backend": scoring.Backend,

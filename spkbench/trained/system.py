@@ -1,7 +1,7 @@
 """A trained system: it turns recordings into vectors, enrols speakers, verifies recordings and is validated."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -12,11 +12,11 @@ import numpy as np
 from spkbench.corpus import Corpus, load_corpus
 from spkbench.corpus.entries import examples
 from spkbench.corpus.turns import open_sounds
-from spkbench.errors import InputError, InputWarning
+from spkbench.errors import InputError, InputWarning, check_integer
 from spkbench.frontend import FrontEnd
 from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.pipeline import Chain, Dataset
-from spkbench.pipeline.calibration import Calibrator
+from spkbench.pipeline.calibration import Calibrator, size_classes
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.ubm import UBM
 from spkbench.runtime.parallel import spans
@@ -158,15 +158,88 @@ class TrainedSystem:
         """
         if not all(chain.gives_vectors for chain in self.chains):
             raise InputError(f"{self.name} scores frames, so it has no vector for a recording.")
-        recordings, rows = _own_turns(recordings, channel, turns, speaker_label), []
+        rows = self._rows(_own_turns(recordings, channel, turns, speaker_label), channel)
+        return np.vstack([np.hstack([chain.transform(own).values for chain, own in parts]) for parts in rows])
+
+    def codes(self, *recordings: Audio, channel: str | int | None = None) -> np.ndarray:
+        """Compute each recording's bytes, under a system with the stage `bytes`. An enrolment's are `Speaker.code`.
+
+        Parameters
+        ----------
+        *recordings : str, Path, or a sound from `open_sound`
+        channel : str or int, optional
+
+        Returns
+        -------
+        array (N, n_bytes) of uint8
+            Only this system can decode them, and whoever has it can: a code is no encryption.
+        """
+        self._split(bytes(self.n_bytes))  # refuses a system of floats before the audio is read
+        rows = self._rows(recordings, channel)
+        return np.vstack([np.hstack([chain.encode(own) for chain, own in parts]) for parts in rows])
+
+    def decode(self, codes: bytes | np.ndarray) -> np.ndarray:
+        """Turn codes into the vectors that the scorer sees.
+
+        Parameters
+        ----------
+        codes : bytes, or array (N, n_bytes) of uint8
+
+        Returns
+        -------
+        array (N, L)
+        """
+        return np.hstack([chain.decode(own).values for chain, own in zip(self.chains, self._split(codes), strict=True)])
+
+    def score_codes(self, models: bytes | np.ndarray, tests: bytes | np.ndarray, enrolled_from: int = 1) -> np.ndarray:
+        """Score from the bytes alone. They cannot show whether the recordings suit a calibration, so scores are raw.
+
+        Parameters
+        ----------
+        models, tests : bytes, or arrays (M, n_bytes) and (T, n_bytes) of uint8
+            From `Speaker.code` or `codes`.
+        enrolled_from : int
+            The number of recordings in each model, by which a fusion weighs its parts.
+
+        Returns
+        -------
+        array (M, T)
+            Each is the `score` that `verify` gives, unless the system codes the enrolment alone: `verify` then
+            leaves the test uncoded.
+        """
+        check_integer("enrolled_from", enrolled_from, 1)
+        models, tests = self._split(models), self._split(tests)
+        rows, sides = np.indices((len(models[0]), len(tests[0]))), zip(self.chains, models, tests, strict=True)
+        scores = np.column_stack([chain.score(model, test, *rows.reshape(2, -1)) for chain, model, test in sides])
+        size_class = int(size_classes(self.calibrator.sizes, np.array(enrolled_from)))
+        return self._rules.raw_scores(scores, size_class).reshape(rows.shape[1:])
+
+    @property
+    def n_bytes(self) -> int:
+        """The size of its codes, or 0 if any part of it keeps floats."""
+        return sum(chain.n_bytes for chain in self.chains) if all(chain.n_bytes for chain in self.chains) else 0
+
+    def _split(self, codes: Any) -> Any:
+        """Each chain's part (N, its bytes) of one code or of several."""
+        if not self.n_bytes:
+            raise InputError(f"{self.name} keeps floats. Train a system with the stage bytes, or compact.")
+        rows = np.atleast_2d(np.frombuffer(codes, np.uint8) if isinstance(codes, bytes) else codes)
+        if rows.dtype != np.uint8 or rows.shape[1:] != (self.n_bytes,) or not len(rows):
+            raise InputError(
+                f"The codes of {self.name} have {self.n_bytes:,} bytes, and this is {rows.dtype} of shape "
+                f"{rows.shape}. Give one code as bytes, or an array of uint8 with a row for each."
+            )
+        return np.split(rows, np.cumsum([chain.n_bytes for chain in self.chains])[:-1], axis=1)
+
+    def _rows(self, recordings: Sequence[Audio], channel: Any) -> Iterator[Any]:
+        """For some recordings at a time, each chain with its data."""
         for span in spans(max(len(recordings), 1), 64):
             summaries, data = self._extract(recordings[span], channel)
             if narrow := [each for each in summaries if each.rate < self.frontend.rate]:
                 raise InputError(
                     f"{lacks_band(narrow[0], self.frontend.rate)}. Train a system with --telephone for such audio."
                 )
-            rows.append(np.hstack([chain.transform(own).values for chain, own in zip(self.chains, data, strict=True)]))
-        return np.vstack(rows)
+            yield zip(self.chains, data, strict=True)
 
     def enrol(
         self,
@@ -194,6 +267,7 @@ class TrainedSystem:
             raise InputError(repeated)
         pooled = [own.pooled([range(len(summaries))]) for own in data]
         models = [replace(own, frames=None) if isinstance(own, SegmentStatistics) else own for own in pooled]
+        models = [chain.encode(own) if chain.coder else own for chain, own in zip(self.chains, models, strict=True)]
         return Speaker(tuple(models), tuple(map(front_identity, self.chains)), tuple(summaries))
 
     def verify(
@@ -439,7 +513,7 @@ class TrainedSystem:
         llr = None if mismatches else float(rules.ratios(scores, np.array([size_class]))[0])
         bounds = tuple(rules.calibrator.calibrations[size_class].bounds_.tolist())
         simulated = self.trained_on["simulated"] or rules.conditions.simulated
-        score, notes = rules.raw_score(scores, size_class), self.notes
+        score, notes = float(rules.raw_scores(scores, size_class)[0]), self.notes
         notes += tuple(note for each in both for note in each.notes)
         if len(self.chains) > 1 and not self.weighs_parts:
             score, notes = float(scores.mean()), (*notes, UNWEIGHTED)

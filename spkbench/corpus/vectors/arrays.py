@@ -90,8 +90,15 @@ def read_npz(path: Path) -> VectorFile:
 
 
 def write_npz(
-    path: Path, values: np.ndarray, widths: Sequence[int], labels: Mapping[str, Sequence[str]], marks: Sequence[str]
+    path: Path,
+    values: np.ndarray,
+    widths: Sequence[int],
+    labels: Mapping[str, Sequence[str]],
+    marks: Sequence[str],
+    codes: np.ndarray | None = None,
 ) -> None:
     text: dict[str, Any] = {name: np.array(cells, str) for name, cells in {**labels, "marks": marks}.items()}
+    if codes is not None:
+        text["codes"] = codes
     with path.open("wb") as file:
         np.savez(file, vectors=values, widths=widths, format_version=FORMAT_VERSION, **text)

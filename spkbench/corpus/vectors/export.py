@@ -22,7 +22,13 @@ FORMS = ("npz", "csv", "kaldi")
 
 
 def export_vectors(
-    folder: Path, form: str, corpus: Corpus, vectors: Vectors, marks: Sequence[str], settings: Mapping[str, Any]
+    folder: Path,
+    form: str,
+    corpus: Corpus,
+    vectors: Vectors,
+    marks: Sequence[str],
+    settings: Mapping[str, Any],
+    codes: np.ndarray | None = None,
 ) -> Path:
     """From a vector for each segment of the corpus. The vectors appear only once everything is written."""
     labels, split = corpus.segments[["segment", "speaker", "session", "sex", "role"]], corpus.evaluation()
@@ -40,8 +46,10 @@ def export_vectors(
             _trial_table(split.trials, as_cell).to_csv(staging / "trials.csv", index=False)
             pairs = [(as_cell(model), as_cell(each)) for model, segments in enrolment.items() for each in segments]
             pd.DataFrame(pairs, columns=["model", "segment"]).to_csv(staging / "enrolment.csv", index=False)
+        if codes is not None and form != "npz":
+            np.savez(staging / "codes.npz", codes=codes, segment=names.astype(str))
         if form == "npz":
-            write_npz(staging / "vectors.npz", vectors.values, vectors.widths, labels.to_dict("list"), marks)
+            write_npz(staging / "vectors.npz", vectors.values, vectors.widths, labels.to_dict("list"), marks, codes)
         elif form == "csv":
             columns = [labels.map(as_cell).assign(marks=" ".join(marks)), pd.DataFrame(vectors.values).add_prefix("v")]
             pd.concat(columns, axis=1).to_csv(staging / "vectors.csv", index=False)
