@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.tables.vocabulary import NO_NUMBER, NUMBER
+from spkbench.corpus.tables.vocabulary import NO_NUMBER, NUMBER, from_cell
 from spkbench.errors import InputError
 
 
@@ -53,6 +53,35 @@ class TextColumn:
     def joined(self, other: "TextColumn") -> "TextColumn":
         first, second, rows = self.paired(other)
         return TextColumn.of(np.where(second == "", first, first + ":" + second), rows)
+
+
+class HashedCells:
+    """Gathers `TextColumn`s from blocks of cells. With many names, this is twice as fast as a dict or as categories.
+
+    Two of a million names share their 64 bits once in 30 million files.
+    """
+
+    def __init__(self, columns: Sequence[int]) -> None:
+        self._recent = np.zeros(2**22, np.int64)  # the last hash in each slot, which spares keeping most repeated names
+        self._blocks: dict[int, list[tuple[np.ndarray, ...]]] = {column: [] for column in columns}
+
+    def add(self, cells: np.ndarray) -> None:
+        for column, blocks in self._blocks.items():
+            hashes = np.fromiter(map(hash, cells[:, column].tolist()), np.int64, len(cells)) + (
+                column + 1
+            )  # "" hashes to 0
+            slots = hashes & (len(self._recent) - 1)
+            new = self._recent[slots] != hashes
+            self._recent[slots] = hashes
+            blocks.append((hashes, new, cells[new, column]))
+
+    def pop(self, column: int) -> TextColumn:
+        hashes, new, names = map(np.concatenate, zip(*self._blocks.pop(column), strict=True))
+        rows = pd.factorize(hashes)[0].astype(np.int32)
+        names = names[np.unique(rows[new], return_index=True)[1]]
+        if re.search(r"\0(['\s]|(?<=\s\0))", "\0".join(["", *names, ""])):  # is any name padded or guarded?
+            return TextColumn.of((from_cell(name.strip()) for name in names), rows)
+        return TextColumn(names, rows)
 
 
 def has_decimal_commas(path: Path, sample: Sequence[str]) -> bool:

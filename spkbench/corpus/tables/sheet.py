@@ -6,20 +6,20 @@ Only the columns that the caller names become numbers, so `007`, `NA` and `1e3` 
 import csv
 import io
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import chain, count, islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from spkbench.corpus.tables.columns import TextColumn, has_decimal_commas, parse_numbers
+from spkbench.corpus.tables.columns import HashedCells, TextColumn, has_decimal_commas, parse_numbers
 from spkbench.corpus.tables.documents import check_held, json_text, workbook_text
 from spkbench.corpus.tables.text import LONGEST_LINE, NOTE_LINES, check_size, read_blocks
-from spkbench.corpus.tables.vocabulary import SPREADSHEET_ERRORS, are_numbers, from_cell, is_value
+from spkbench.corpus.tables.vocabulary import SPREADSHEET_ERRORS, are_numbers, is_value
 from spkbench.errors import InputError
 
 BLANKS = " "  # as a separator, any run of spaces and tabs
@@ -28,7 +28,7 @@ _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
 # Between tabs, as in Common Voice: a quotation mark that starts a cell, ends no note, and encloses nothing.
 _MERE_QUOTE = re.compile(r'"(?<![^\t\n]")(?!(?<=\n")[\t\n])(?!(?:[^"\t]|"")*+"[\t\n])[^\t\n]*')
 csv.field_size_limit(LONGEST_LINE)  # a cell may hold a whole vector
-_read_csv = partial(pd.read_csv, header=None, dtype=object, na_filter=False, skipinitialspace=True)
+_read_csv = partial(pd.read_csv, header=None, dtype=object, na_filter=False, skipinitialspace=True, low_memory=False)
 
 Row = tuple[int, list[str]]  # a line number from 1, and the cells
 Test = Callable[[str], bool]
@@ -83,21 +83,21 @@ class Sheet:
         """The line numbers (n,), the numbers (n, k) and the columns of text, of the rows from line `first` on."""
         sample = [cells[c] for line, cells in self.top if line >= first for c in numeric[:50] if c < len(cells)]
         commas = has_decimal_commas(self.path, sample)
-        numbering: dict[int, dict[str, int]] = {c: defaultdict(count().__next__) for c in textual}
+        text = HashedCells(textual)
         parts, size, last = [], 0, max(numeric) if len(numeric) > 1 else -1
         for line, block in self._blocks(first):
-            check_size(self.path, size := size + block.count("\n") * width)  # short rows are padded
-            if width < 100 and (cells := self._tidy_cells(block, header, width, last)) is not None:
+            check_size(self.path, size := size + (count := block.count("\n")) * width)  # short rows are padded
+            cells = self._tidy_cells(block, header, width, last) if width < 100 else None
+            if cells is not None and len(cells) == count:
                 lines = np.arange(line, line + len(cells), dtype=np.int32)
             else:
                 rows = list(self.body(self._split(line, block), header, width, last))
                 lines = np.array([line for line, _ in rows], np.int32)
                 cells = np.array([cells for _, cells in rows], object).reshape(-1, width)
-            codes = [np.fromiter(map(numbering[c].__getitem__, cells[:, c]), np.int32) for c in textual]
-            parts.append((lines, parse_numbers(self.path, cells[:, numeric], lines, commas), *codes))
-        lines, numbers, *columns = map(np.concatenate, zip(*parts, strict=True))
-        names = ([from_cell(name.strip()) for name in numbering.pop(c)] for c in textual)
-        return lines, numbers, dict(zip(textual, map(TextColumn.of, names, columns), strict=True))
+            parts.append((lines, parse_numbers(self.path, cells[:, numeric], lines, commas)))
+            text.add(cells)
+        lines, numbers = map(np.concatenate, zip(*parts, strict=True))
+        return lines, numbers, {column: text.pop(column) for column in textual}
 
     def body(
         self, rows: Iterable[Row], header: list[str], width: int, last: int = -1, faults: list[str] | None = None
@@ -121,17 +121,17 @@ class Sheet:
             faults.append(fault)
 
     def _tidy_cells(self, block: str, header: list[str], width: int, last: int) -> np.ndarray | None:
-        """The cells (n, width), if every line is a plain row. pandas is several times faster on those."""
+        """The cells (n, width), if every row is plain. pandas is much faster on those, but skips empty lines."""
         try:
             cells = _read_csv(io.BytesIO(block.encode()), sep=self.separator).to_numpy()
         except ValueError:
             return None
-        if len(cells) != block.count("\n") or cells.shape[1] < width or cells[:, width:].any():
+        if cells.shape[1] < width or cells[:, width:].any():
             return None
         starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or not block.isascii() else set()
         if {"", *header[:1]} & starts or ("#" in block and any(cell.startswith("#") for cell in starts)):
             return None
-        return cells[:, :width] if cells[:, [0, max(last, 0)]].all() else None
+        return cells[:, :width] if all(cells[:, 0]) and (last < 0 or all(cells[:, last])) else None
 
     def _blocks(self, first: int) -> Iterator[tuple[int, str]]:
         """The text from line `first` on, in which every quotation mark quotes; each block with its first line."""

@@ -55,7 +55,7 @@ def read_blocks(path: Path) -> Iterator[str]:
             file, lines, size = io.TextIOWrapper(data, webencodings.decode(data.peek(2)[:2], "utf-8")[1].name), 0, 0
             while block := file.read(BLOCK):
                 block += file.readline(LONGEST_LINE)
-                quotes = block.count('"')
+                quotes = block.count('"') if '"' in block else 0  # looking is much quicker than counting
                 for _ in range(NOTE_LINES):
                     if quotes % 2 == 0 or len(block) > LONGEST_LINE:
                         break
