@@ -61,8 +61,8 @@ class HashedCells:
     Two of a million names share their 64 bits once in 30 million files.
     """
 
-    def __init__(self, columns: Sequence[int]) -> None:
-        self._recent = np.zeros(2**22, np.int64)  # the last hash in each slot, which spares keeping most repeated names
+    def __init__(self, columns: Sequence[int], slots: int) -> None:
+        self._recent = np.zeros(slots, np.int64)  # the last hash in each slot, which spares keeping most repeated names
         self._blocks: dict[int, list[tuple[np.ndarray, ...]]] = {column: [] for column in columns}
 
     def add(self, cells: np.ndarray) -> None:
@@ -70,7 +70,7 @@ class HashedCells:
             hashes = np.fromiter(map(hash, cells[:, column].tolist()), np.int64, len(cells)) + (
                 column + 1
             )  # "" hashes to 0
-            slots = hashes & (len(self._recent) - 1)
+            slots = hashes % len(self._recent)
             new = self._recent[slots] != hashes
             self._recent[slots] = hashes
             blocks.append((hashes, new, cells[new, column]))

@@ -83,7 +83,7 @@ class Sheet:
         """The line numbers (n,), the numbers (n, k) and the columns of text, of the rows from line `first` on."""
         sample = [cells[c] for line, cells in self.top if line >= first for c in numeric[:50] if c < len(cells)]
         commas = has_decimal_commas(self.path, sample)
-        text = HashedCells(textual)
+        text = HashedCells(textual, slots=min(4 * len(self.head) + 1, 2**22))
         parts, size, last = [], 0, max(numeric) if len(numeric) > 1 else -1
         for line, block in self._blocks(first):
             check_size(self.path, size := size + (count := block.count("\n")) * width)  # short rows are padded

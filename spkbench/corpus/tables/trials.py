@@ -86,7 +86,8 @@ def read_trials(
     if kind == "list":
         roles = ["score" if column in numeric else IGNORED for column in range(layout.width)]
     roles = roles or layout.roles_by_form(text, numeric[0] if numeric else None)
-    if not (kept := _bona_fide(layout, roles, text, len(lines))).all():
+    kept, marking = _bona_fide(layout, roles, text)
+    if marking:
         lines, numbers, text = lines[kept], numbers[kept], {column: text[column].take(kept) for column in text}
     text = {column: cells for column, cells in text.items() if cells.names.any()}
     names = _names(path, lines, [(roles[column], cells) for column, cells in text.items() if roles[column] != IGNORED])
@@ -102,24 +103,25 @@ def read_trials(
         raise layout.unclear("it does not name a model and a test in each trial")
     scores = [("".join(layout.header[c : c + 1]), values) for c, values in zip(numeric, numbers.T, strict=True)]
     conditions = {layout.name(column): cells for column, cells in further.items()}
-    reading = _reading(
-        layout, ["condition" if c in further and wanted(layout.name(c)) else r for c, r in enumerate(roles)]
-    )
+    uses = {c: "condition" for c in further if wanted(layout.name(c))}
+    uses |= {c: "attacks" for c in marking if roles[c] == IGNORED}
+    reading = _reading(layout, [uses.get(column, role) for column, role in enumerate(roles)])
     return TrialFile(path, lines, names, target, scores, conditions, layout.preamble, reading, layout.notes)
 
 
-def _bona_fide(layout: TrialLayout, roles: list[str], text: dict[int, TextColumn], count: int) -> np.ndarray:
-    """Which trials (n,) no column calls spoofed. An attack is neither a target nor a non-target."""
+def _bona_fide(layout: TrialLayout, roles: list[str], text: dict[int, TextColumn]) -> tuple[np.ndarray, list[int]]:
+    """Which trials (n,) are not spoofed, and the columns that mark the others. Attacks are no kind of trial here."""
     found = {c: attacks(text[c], layout.name(c)) for c in text if roles[c] in ("label", "test_speaker", IGNORED)}
-    spoofed = reduce(np.logical_or, found.values(), np.zeros(count, bool))
-    if by := " and ".join(layout.name(column) for column in found if found[column].any()):
+    spoofed = np.any([*found.values()], axis=0)
+    if marking := [column for column in found if found[column].any()]:
+        by = " and ".join(map(layout.name, marking))
         if spoofed.all():
             raise InputError(f"{layout.path} holds only spoofed trials, by {by}. Give the bona fide trials.")
         layout.notes.append(
-            f"{layout.path.name}: {spoofed.sum():,} of {count:,} trials are spoofed, by {by}, and are left out. The "
+            f"{layout.path.name}: {spoofed.sum():,} of {len(spoofed):,} trials are spoofed, by {by}, and are left out. The "
             "figures are those of bona fide speech, and say nothing about attacks."
         )
-    return ~spoofed
+    return ~spoofed, marking
 
 
 def _names(path: Path, lines: np.ndarray, columns: list[tuple[str, TextColumn]]) -> dict[str, TextColumn]:
