@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -118,8 +117,8 @@ def _bona_fide(layout: TrialLayout, roles: list[str], text: dict[int, TextColumn
         if spoofed.all():
             raise InputError(f"{layout.path} holds only spoofed trials, by {by}. Give the bona fide trials.")
         layout.notes.append(
-            f"{layout.path.name}: {spoofed.sum():,} of {len(spoofed):,} trials are spoofed, by {by}, and are left out. The "
-            "figures are those of bona fide speech, and say nothing about attacks."
+            f"{layout.path.name}: {spoofed.sum():,} of {len(spoofed):,} trials are spoofed, by {by}, and are left "
+            "out. The figures are those of bona fide speech, and say nothing about attacks."
         )
     return ~spoofed, marking
 
