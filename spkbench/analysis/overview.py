@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spkbench.corpus import Corpus, describe
+from spkbench.errors import InputError
 from spkbench.results import Comparison
 from spkbench.study import Study
 
@@ -75,6 +76,8 @@ def save_report(comparison: Comparison, corpus: Corpus, out: str | Path | None) 
     --------
     >>> sentence = save_report(study.compare("cosine"), study.corpus, "results")
     """
+    if comparison.settings.get("corpus", corpus.name) != corpus.name:
+        raise InputError(f"This comparison is not of {corpus.name}. Run the cell that makes it again.")
     results = os.environ.get(RESULTS_VARIABLE)
     if not out and not results and corpus.simulated:
         return "Nothing is saved for the simulated voices unless the parameter out names a folder."

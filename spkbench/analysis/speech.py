@@ -6,8 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkbench.corpus import Corpus, read_samples
+from spkbench.corpus.audio.samples import Samples
 from spkbench.corpus.audio.sound import Sound
 from spkbench.frontend import Analysis, FrontEnd, MelCepstrum, speech_threshold
+from spkbench.pipeline.extraction import Listener, Route
 
 MOST_SECONDS = 60  # of a segment, which may last an hour
 _FLOOR = 1e-10
@@ -42,14 +44,23 @@ class Envelope:
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
+    """The start of a sound, without the `other_seconds` of tones, tunes and the like, as a study would hear it."""
+
     frontend: FrontEnd
     samples: np.ndarray
     analysis: Analysis
+    other_seconds: float
 
     @classmethod
     def of(cls, sound: Sound, frontend: FrontEnd) -> "Excerpt":
-        samples = read_samples(sound, frontend.rate, MOST_SECONDS)
-        return cls(frontend, samples, frontend.analyse([samples]))
+        start = Samples([read_samples(sound, frontend.rate, MOST_SECONDS)], frontend.rate)
+        speech, facts = Listener(start, "").find_speech(Route(frontend.rate, frontend.detector))
+        samples = speech.samples()
+        return cls(frontend, samples, frontend.analyse([samples]), np.diff(facts["other_sounds"]).sum())
+
+    @property
+    def remarks(self) -> list[str]:
+        return [f"{self.other_seconds:.1f} s of other sounds left out"] if self.other_seconds else []
 
     @property
     def threshold(self) -> float:

@@ -39,18 +39,17 @@ class Voice:
         excerpts = [Excerpt.of(sound, frontend) for sound in (first, *others)]
         channel = np.argmax([len(each.analysis.frames) * (1 if n else 2) for n, each in enumerate(excerpts)])
         excerpt = excerpts[channel]
+        if (seconds := len(excerpt.analysis.frames) / FRAMES_PER_SECOND) < LEAST_SECONDS:
+            raise InputError(
+                f"{path} holds {', with '.join([f'{seconds:g} s of speech', *excerpt.remarks])}, and at least "
+                f"{LEAST_SECONDS} s are needed. Speak for longer, or closer to the microphone."
+            )
         remarks = {
             f"channel {channel + 1} only": file.channels_differ,
             f"first {MOST_SECONDS} s only": first.seconds > MOST_SECONDS + 1,
             "may not be speech": not is_speech([excerpt.samples], frontend.rate),
         }
-        voice = cls(person, excerpt, tuple(remark for remark, holds in remarks.items() if holds))
-        if voice.seconds < LEAST_SECONDS:
-            raise InputError(
-                f"{path} holds {voice.seconds:g} s of speech, and at least {LEAST_SECONDS} s are needed. Speak for "
-                "longer, or closer to the microphone."
-            )
-        return voice
+        return cls(person, excerpt, (*(remark for remark, holds in remarks.items() if holds), *excerpt.remarks))
 
     @property
     def frames(self) -> np.ndarray:

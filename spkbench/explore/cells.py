@@ -1,5 +1,6 @@
 """When a notebook's cell is run again, whatever was built on its last run is out of date."""
 
+import time
 from concurrent.futures import Future
 from typing import Any
 
@@ -15,9 +16,16 @@ def this_run() -> Future[None]:
     if not (cell := getattr(shell, "parent_header", {}).get("metadata", {}).get("cellId")):
         return Future()
     shell.events.register("pre_run_cell", _run_again)
+    shell.events.register("post_run_cell", _stop_the_rest)
     return _runs.setdefault(cell, Future())
 
 
 def _run_again(request: Any) -> None:
     if run := _runs.pop(request.cell_id, None):
         run.cancel()
+
+
+def _stop_the_rest(outcome: Any) -> None:
+    """An error cancels only the cells that have reached the kernel, and Run All may still be sending them."""
+    if outcome and not outcome.success:
+        time.sleep(1)

@@ -66,7 +66,7 @@ class SoundExplorer(Explorer):
         study = self.examples.study
         frontend = replace(study.acoustics, telephone=telephone).frontend(study.corpus.rate)
         excerpt = Excerpt.of(study.corpus.sounds[self.examples.rows[speaker][0]], frontend)
-        return sound_figure(excerpt, _SHOWN, self.examples.marks)
+        return sound_figure(excerpt, _SHOWN, self.examples.marks + excerpt.remarks)
 
 
 class CepstrumExplorer(Explorer):

@@ -39,16 +39,14 @@ class Chapter:
     def __init__(
         self, name: str, *, corpus: Any, components: int, options: Mapping[str, Any] | None = None, **parameters: Any
     ) -> None:
-        if hasattr(shell := get_ipython(), "kernel"):
-            # Run All sends its cells one by one, and without this wait those that arrive after a quick error would run.
-            shell.kernel.stop_on_error_timeout = 1
+        run = cells.this_run()
         try:
             self.name, self.study = name, _study(corpus, components, options, parameters)
         except BaseException:
             if cells.set_up.done():  # this cell ran before, and that run's study must not stand in for this one
-                shell.user_ns.pop("study", None)
+                get_ipython().user_ns.pop("study", None)
             raise
-        cells.set_up = cells.this_run()
+        cells.set_up = run
 
 
 def _study(corpus: Any, components: int, options: Any, parameters: Mapping[str, Any]) -> Study:

@@ -126,14 +126,16 @@ def test_a_group_of_two_speakers_has_no_interval(tmp_path):
     assert "nan" not in breakdown.figure().data[0].hovertemplate
 
 
-def test_the_check_counts_the_corpus_and_the_report_is_saved(recordings, tmp_path, monkeypatch):
+def test_the_check_counts_the_corpus_and_the_report_is_saved(recordings, voices, tmp_path, monkeypatch):
     assert "37 segments, 12 speakers" in CorpusCheck(recordings.corpus)._repr_html_()
     bars = [trace for trace in corpus_figure(recordings.corpus).data if trace.name == "Evaluation"]
     assert (dict(zip(bars[0].x, bars[0].y, strict=True)), sum(bars[1].y)) == ({3: 11, 4: 1}, 37)
     monkeypatch.chdir(tmp_path)
     comparison = compared(recordings, "svm cosine")
     assert [result.system for result in comparison] == ["svm", "cosine"]
-    assert "Nothing is saved" in save_report(comparison, Study().corpus, None)
+    with pytest.raises(InputError, match="not of simulated voices"):  # as after a change of corpus and a failed cell
+        save_report(comparison, voices, "results")
+    assert "Nothing is saved" in save_report(Study(voices, components=4).compare("cosine"), voices, None)
     assert not list(tmp_path.iterdir())
     said = save_report(comparison, recordings.corpus, None)
     assert str(next(tmp_path.rglob("report.html"))) in said
@@ -187,6 +189,20 @@ def test_wrong_labels_are_found_among_short_acted_clips(shared, tmp_path):
 def test_labels_are_checked_on_the_audio_without_a_cases_conditions(recordings):
     study = Study(recordings.corpus.settings["source"], components=32, test_condition="g711")
     pd.testing.assert_frame_equal(LabelCheck(study).ranked, LabelCheck(recordings).ranked)
+
+
+def test_the_breakdown_and_the_suspects_run_with_noise_on_the_tests(recordings):
+    audit = Audit(Study(recordings.corpus.settings["source"], components=32, test_condition="snr=15"))
+    assert float(Breakdown(audit).table().rows[0]["EER %"].split()[0]) == pytest.approx(
+        100 * audit.result.eer, abs=0.01
+    )
+    suspects, trials = Suspects(audit), audit.result.table()
+    worst, facts = trials.loc[trials["score"][trials["target"]].idxmin()], suspects.case("misses", 1).facts
+    assert (facts["Enrolment"], facts["Test"]) == (worst["model"], worst["test"])
+    for kind in KINDS:
+        assert (
+            suspects.table(kind).rows and "<audio" in ListeningExplorer(suspects, kind).wait().panels["hearing"]._html
+        )
 
 
 def test_similarities_are_mean_cosines_with_every_speaker(tmp_path, monkeypatch):

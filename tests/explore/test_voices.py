@@ -104,5 +104,9 @@ def test_the_recorder_joins_an_uploads_parts_and_says_what_is_wrong_with_a_file(
     assert len(voices.named) == 1
     assert upload(wav(np.column_stack([0 * speech, speech]))).startswith("Added my file 2")
     assert voices.named["my file 2"].remarks == ("channel 2 only",)
+    ringback = 0.2 * np.sin(2 * np.pi * 425 * np.arange(2 * RATE) / RATE)
+    assert "2.0 s of other sounds left out, and at least" in upload(wav(ringback))
+    assert upload(wav(np.concatenate([ringback, speech]))).startswith("Added my file 3")
+    assert voices.named["my file 3"].seconds == pytest.approx(voices.named["my file 2"].seconds, abs=0.2)
     with pytest.raises(InputError, match=r"missing\.wav does not exist"):
         Voices(study, "missing.wav")

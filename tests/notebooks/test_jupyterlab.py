@@ -334,10 +334,8 @@ def test_what_was_built_on_a_cell_is_marked_when_it_runs_again_and_a_report_is_s
     run_cell(page, 1, "source = 'mistyped'")
     run_cell(page, 2)
     expect(page.locator(".spk-panel-curve").get_by_role("status")).to_contain_text("Out of date. A cell that")
-    page.wait_for_timeout(1200)  # the second after an error, in which the kernel drops what it is sent
     run_cell(page, 5)
     expect(page.locator(".jp-Cell").nth(5)).to_contain_text("did not finish, so this would be out of date")
-    page.wait_for_timeout(1200)
     run_cell(page, 0, "pass")
     page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
     expect(page.locator(".jp-OutputArea-output")).to_have_count(1)
