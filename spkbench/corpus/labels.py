@@ -1,12 +1,13 @@
 """A corpus without audio, for vectors that were made elsewhere."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spkbench.corpus.audio.probing import SHORTEST_SECONDS
+from spkbench.corpus.audio.probing import AudioFile
+from spkbench.corpus.audio.recording import Piece
 from spkbench.corpus.builder import CorpusBuilder
 from spkbench.corpus.corpus import Corpus
 from spkbench.corpus.entries import CUT, Entry, RecordingList, counted, examples, noting
@@ -15,10 +16,12 @@ from spkbench.corpus.layouts.kaldi import read_kaldi
 from spkbench.corpus.layouts.manifest import read_manifest
 from spkbench.corpus.layouts.times import time_heading
 from spkbench.corpus.load import absolute
+from spkbench.corpus.protocol.copies import overlapping_cuts
 from spkbench.corpus.protocol.names import NameIndex, name_parts
-from spkbench.corpus.tables.vocabulary import NUMBER, PATH_HEADINGS, column_key
+from spkbench.corpus.tables.vocabulary import PATH_HEADINGS, column_key
 from spkbench.errors import InputError
 
+_NO_END = 1e9  # seconds
 _FILE_HEADINGS = (*PATH_HEADINGS, "recording", "recordingid", "reco", "recoid", "fileid")
 # A file, or the columns speaker and optionally session, sex and role, in the order of the vectors.
 Labels = str | Path | Mapping[str, Sequence[str]] | None
@@ -78,40 +81,29 @@ def build_vector_corpus(
     entries = main.entries + (other.entries if other else [])
     for row, entry in enumerate(entries):
         entry.row = row
-    _mark_overlaps(entries)
+    for number, pair in enumerate(overlapping_cuts([_source_of(entry) for entry in entries])):
+        for row in pair:
+            entries[row].origins += (f"{CUT}{number}",)
     paths = {key: None if isinstance(path, Mapping) else absolute(path) for key, path in files.items()}
     settings = {key: path and str(path) for key, path in paths.items()} | {"seed": seed}
     return CorpusBuilder(name, main, other, paths["trials"], paths["enrolment"], seed, settings).run().accepted()
 
 
-def _mark_overlaps(entries: list[Entry]) -> None:
-    """Gives one origin to the vectors whose labels say that they were made from overlapping stretches of a file."""
-    cuts = defaultdict(list)
-    for entry in entries:
-        if place := _place(entry):
-            cuts[place[0]].append((*place[1:], entry.row))
-    for of_file in cuts.values():
-        reach, first = -math.inf, -1
-        for start, end, row in sorted(of_file) if len(of_file) > 1 else ():
-            first = first if min(reach, end) - start > SHORTEST_SECONDS else row
-            entries[row].origins += (f"{CUT}{first}",)
-            reach = max(reach, end)
-
-
-def _place(entry: Entry) -> tuple[Hashable, float, float] | None:
-    """A vector's file and channel, start and end: from its labels, or else from its table's further columns."""
+def _source_of(entry: Entry) -> list[Piece]:
+    """The stretch, in milliseconds, that a vector was made from, if its labels or its table's further columns say."""
     columns = {column_key(name): text for name, text in entry.conditions.items()}
     times = {"start": entry.start, "end": entry.end}
     for key, text in columns.items():
-        if (meaning := time_heading(key)) and NUMBER.fullmatch(text):
+        if (meaning := time_heading(key)) and re.fullmatch(r"\d+[.,]?\d*", text):
             times[meaning[0]] = float(text.replace(",", "."))
     start = times["start"] or times.get("offset") or 0
-    end = times["end"] or start + (times.get("duration") or math.inf)
+    end = times["end"] or start + (times.get("duration") or _NO_END)
     file = entry.path
-    if not file and (start or end < math.inf):  # several speakers may each have a recording or session called r1
+    if not file and (start or end < _NO_END):  # several speakers may each have a recording or session called r1
         recording = next(filter(None, map(columns.get, _FILE_HEADINGS)), entry.session)
         file = recording and f"{entry.speaker} {recording}"
-    return ((file, entry.channel, entry.side, columns.get("channel")), start, end) if file else None
+    audio = AudioFile(digest=f"{file} {entry.channel} {entry.side} {columns.get('channel')}", rate=1000)
+    return [Piece(file, audio, 0, round(1000 * start), round(1000 * end))] if file else []
 
 
 def label_vectors(vector_ids: Sequence[str], labels: Labels, may_be_unknown: bool = False) -> RecordingList:

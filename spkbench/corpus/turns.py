@@ -101,7 +101,7 @@ def split_by_turns(listing: RecordingList, source: Path, cache: Cache) -> None:
         listing.reading = [sentence for sentence in listing.reading if "the pattern" in sentence]
         for entry in (entry for entry in listing.entries if not entry.anonymous):
             entry.speaker = entry.session = entry.fault = ""
-    files, entries, brief, overlap = probe_files(annotations, cache), [], [], 0.0
+    files, entries, brief, overlap = probe_files(annotations, cache), list[Entry](), list[Entry](), 0.0
     for entry in listing.entries:
         known = "" if entry.anonymous else entry.speaker
         people = _people(entry, annotations.get(entry.path), files.get(entry.path))
@@ -160,7 +160,9 @@ def _find_annotations(source: str | Path, entries: list[Entry]) -> tuple[dict[st
     """The turns of each audio file, by its path, and the names of any other files that there are turns for."""
     root, paths = Path(source).expanduser().absolute(), {entry.path for entry in entries}
     if len(paths) == 1 and not RANGE.sub("", typed := str(source).replace(",", " ")).strip(" ;"):
-        turns = [Turn(*(parse_time("time", end) or 0 for end in ends)) for ends in RANGE.findall(typed)]
+        turns = [Turn(parse_time("start", a) or 0, parse_time("end", b) or 0) for a, b in RANGE.findall(typed)]
+        if not turns or any(turn.end <= turn.start for turn in turns):
+            raise InputError(f"In the ranges {source}, each end must come after its start, as in 3-6,9-12.5.")
         return {min(paths): Annotation(None, "", turns, "all ranges are one speaker's")}, []
     # RTTM cannot hold the blanks of a file's name.
     index = NameIndex([replace(entry, aliases=(Path(entry.path).name.replace(" ", "_"),)) for entry in entries])

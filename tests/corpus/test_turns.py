@@ -125,6 +125,7 @@ def test_turns_that_cannot_be_right_are_refused(call, write):
         (write("e.TextGrid", ["text"]), "not a whole TextGrid"),
         (save_textgrid(call.with_name("f.TextGrid"), {"a": [(0, 1, "x")]}, seconds=5), "made for 5 s of audio"),
         (write("g.eaf", ["<xml/>"]), "tab-delimited"),
+        ("1-2, 5-3", "each end must come after its start"),
         (None, "Give that with --turns"),
     ):
         with pytest.raises(InputError, match=message):
