@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +20,12 @@ from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.pipeline import Acoustics, Chain, Experiment, System
 from spkbench.pipeline.by_condition import condition_names, trial_labels
 from spkbench.pipeline.catalogue import references
-from spkbench.pipeline.defaults import default_systems
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings
+from spkbench.pipeline.planning import planned
 from spkbench.pipeline.record import corpus_digest
 from spkbench.pipeline.repeats import MOST_SEEDS, Repeats
 from spkbench.pipeline.run import Runner
 from spkbench.pipeline.segments import Segments
-from spkbench.pipeline.sweep import Sweep, sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.parallel import Map, choose_map, using
@@ -477,7 +475,7 @@ class Study:
             raise InputError("Cross-validation is for the evaluation trials; the development trials have their folds.")
         by = condition_names(self.loaded, by)
         with self.running():
-            sweeps = self._planned(systems, [names] if isinstance(names, str) else names, on, cross_validate)
+            sweeps = planned(self._runner, systems, [names] if isinstance(names, str) else names, on, cross_validate)
             candidates = [system for sweep in sweeps for system in sweep.candidates]
             chains = [chain.reseeded(n) for system in candidates for chain in self.chains(system) for n in range(seeds)]
             self._runner.dataset.prepare(chains, all_train=bool(cross_validate))
@@ -506,30 +504,6 @@ class Study:
     def corpus_digest(self, by: Sequence[str] = ()) -> str:
         """A checksum of the recordings, their labels, the conditions `by` and any listed trials. No audio is read."""
         return corpus_digest(self.loaded, self._runner.dataset.imported, by)
-
-    def _planned(self, systems: Sequence[Any], names: Sequence[str], on: str, folds: int | None) -> list[Sweep]:
-        """The systems, or the default ones, once they are known to run in every fold."""
-
-        def studies(corpus: Corpus) -> list[Study]:
-            return [self] if folds is None else [self.variant(each) for each in evaluation_folds(corpus, folds)]
-
-        planned = studies(self.loaded)
-        if not systems:
-            planned[0].check("cosine", on)
-            planned = studies(self.corpus)  # segments that prove unusable can lower the largest G
-            systems = min(planned, key=lambda study: study.check([], on)[0].speakers).default_systems(on)
-        sweeps = sweeps_of(systems, names)
-        for study, sweep in product(planned, sweeps):
-            for system, trials in product(
-                sweep.candidates, dict.fromkeys([on, "development" if sweep.settings else on])
-            ):
-                study._runner.check(system, trials, scored=True)
-        return sweeps
-
-    def default_systems(self, on: str = "evaluation") -> list[str]:
-        """The baseline, and each reducer that the corpus allows, at G = 64, half a block or the most it can keep."""
-        background = min(len(split.background) for split in self._runner.dataset.splits(on))
-        return default_systems(background, lambda stages: self.check(stages, on)[0].widths or ())
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from spkbench.analysis.sweeps import sliced_result, spread, trial_sets
 from spkbench.errors import InputError, InputWarning
 from spkbench.pipeline import System
-from spkbench.pipeline.defaults import REDUCERS
+from spkbench.pipeline.planning import REDUCERS
 from spkbench.results import Comparison, Result
 from spkbench.runtime.parallel import tracked
 from spkbench.study import Study

@@ -8,6 +8,7 @@ import pytest
 from spkbench import Comparison, InputError, Stage, Study, load_corpus
 from spkbench.corpus.folds import evaluation_folds
 from spkbench.pipeline.extraction import Extractor, Listener
+from spkbench.pipeline.planning import default_systems
 
 
 def test_seeds_repeat_the_training_on_one_split_and_load_again(study, tmp_path):
@@ -109,6 +110,6 @@ def test_designs_that_cannot_work_are_refused(study, options, message):
 @pytest.mark.parametrize("components", [1, 2, 16, 64])
 def test_every_default_reducer_reduces(voices, components):
     study = Study(voices, components=components)
-    baseline, *reduced = (study.check(system)[0].width for system in study.default_systems())
+    baseline, *reduced = (study.check(system)[0].width for system in default_systems(study._runner, "evaluation"))
     assert len(reduced) == (5 if components > 1 else 0)
     assert all(width <= baseline / 2 for width in reduced)
