@@ -1,9 +1,11 @@
 """A corpus: one table of segments, their audio, and the trials that they give."""
 
+import warnings
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -29,13 +31,20 @@ from spkbench.corpus.protocol.copies import (
 from spkbench.corpus.protocol.pairing import AllPairs, keep_trials
 from spkbench.corpus.protocol.splitting import deal_folds, hold_out, seeded_ranks
 from spkbench.corpus.protocol.trials import Split
-from spkbench.errors import InputError, check_integer
+from spkbench.errors import InputError, InputWarning, check_integer
 
 MOST_UNUSABLE = 0.05
+_MOST_NAMED = 20
 
 
 def left_out_table(causes: Sequence[tuple[str, str]] = ()) -> pd.DataFrame:
     return pd.DataFrame(list(causes), columns=["name", "cause"], dtype=str)
+
+
+def warn_of_left_out(causes: Iterable[Sequence[str]]) -> None:
+    """From names and causes. Only the first are told, since results list them all."""
+    for name, cause in islice(causes, _MOST_NAMED):
+        warnings.warn(f"Left out {name}: {cause}.", InputWarning, stacklevel=3)
 
 
 def unusable_problems(share: float, left_out: pd.DataFrame) -> list[str]:

@@ -120,6 +120,19 @@ def test_each_stage_gets_the_kind_of_data_that_it_declares(study, voices):
     np.testing.assert_allclose(study.vectors(Occupancy())[0].values.sum(axis=1), [len(frames[n]) for n in rows], 1e-4)
 
 
+def test_a_stage_sees_which_recording_it_is_given_also_after_renaming(voices):
+    class Number(Stage):
+        takes = "audio"
+
+        def transform(self, sounds):
+            return [[float(sound.name[3:6]), len(sound.name)] for sound in sounds]
+
+    renamed = replace(voices, segments=voices.segments.assign(segment=voices.segments["segment"] + "x"))
+    for corpus in (voices, renamed):
+        expected = [[float(name[3:6]), len(name)] for name in corpus.segments["segment"]]
+        assert Study(corpus).segment_vectors_of([Number()])[0].tolist() == expected
+
+
 def test_a_front_end_of_ones_own_goes_before_the_ubm(study, voices):
     system = [Bands(), Standardise(), "ubm:4+gmm"]
     assert study.vectors([Bands(), Standardise(), "ubm:4"])[0].widths == (4,) * 17

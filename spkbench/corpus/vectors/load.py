@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from spkbench.corpus import Corpus
+from spkbench.corpus.corpus import warn_of_left_out
 from spkbench.corpus.entries import RecordingList
 from spkbench.corpus.labels import build_vector_corpus, label_vectors
 from spkbench.corpus.layouts.cells import label_name
@@ -156,6 +157,7 @@ def load_vectors(
     corpus = build_vector_corpus(name, listing, other_listing, files, seed)
     if not codes:
         corpus = corpus.without_duplicates([digests[row] for row in corpus.segments["row"]])
+    warn_of_left_out(corpus.left_out.to_numpy())
     return ImportedVectors(replace(corpus, simulated="simulated" in marks), values, main.widths or (), marks)
 
 
