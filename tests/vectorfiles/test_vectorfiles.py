@@ -117,9 +117,9 @@ def test_joint_models_are_mean_vectors_and_bad_vectors_are_left_out():
     values = VALUES.copy()
     values[0, 3], values[1] = np.nan, 0
     roles = ["background"] * 64 + ["enrol", "enrol", "test", "test"] * 8
-    study = Study.from_vectors(values, LABELS["speaker"], sessions=LABELS["session"], roles=roles, ids=IDS)
     with pytest.warns(InputWarning, match="not finite"):
-        table = study.score("distance").table().set_index(["model", "test"])
+        study = Study.from_vectors(values, LABELS["speaker"], sessions=LABELS["session"], roles=roles, ids=IDS)
+    table = study.score("distance").table().set_index(["model", "test"])
     assert study.corpus.left_out["name"].tolist() == IDS[:2]
     assert table["score"]["s016", IDS[66]] == pytest.approx(
         -np.linalg.norm(VALUES[64:66].mean(0) - VALUES[66]), abs=1e-5
