@@ -24,6 +24,7 @@ class SimulatedSound:
     take: int
     seconds: float
     rate: int = RATE
+    only_speech = True  # known by construction; the detector takes a rare drawn-out vowel for a note
 
     @property
     def key(self) -> str:

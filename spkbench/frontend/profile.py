@@ -54,6 +54,6 @@ def is_speech(blocks: Iterable[np.ndarray], rate: int) -> bool:
     power = frames[2].sum(axis=0)
     if not power.any():
         return False
-    quiet, peak = np.percentile(power[power > 0], [10, 98])
+    quiet, peak = np.percentile(power[power > 0], [2, 98])
     other = other_frames(frames)[power > max(peak / 1000, 10 * quiet)]
     return bool((~other).sum() > max(other.sum(), _LEAST_SPEECH_FRAMES))

@@ -5,7 +5,7 @@ gives evidence, in bits, by how much stiller it is than a voice, and a stretch i
 limits were chosen on background speakers and synthetic sounds. Lags and lengths are in frames of 10 ms.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numba
 import numpy as np
@@ -64,7 +64,7 @@ def other_frames(frames: np.ndarray) -> np.ndarray:
     # A loud sound hides faint ones, and a quiet stretch makes the room's noise audible elsewhere. So look again, with
     # the levels of what is left, and take for background whatever lies under that for three seconds.
     found = _find(frames, sounding & ~alone, background_frames=300)[2]
-    return found | alone if alone[audible].mean() > 0.6 else found  # what is left may be scraps of the same sound
+    return found | alone if alone[audible].sum() > 0.6 * audible.sum() else found  # the rest may be scraps of it
 
 
 def _find(frames: np.ndarray, speech: np.ndarray, background_frames: int) -> np.ndarray:
@@ -87,70 +87,73 @@ def _judge(hertz: np.ndarray, powers: np.ndarray, bands: np.ndarray, peak: float
     """`_find` for one piece, from its partials, bands and background (8, T)."""
     power, excess = bands.sum(axis=0), np.maximum(bands - 6 * background, 0).sum(axis=0)
     audible, clear = excess > np.maximum(0.3 * power, peak / 6000), excess > np.maximum(0.6 * power, peak / 1600)
-    loud = audible & (power > peak / 100)
     beneath = background[_BAND_OF_HERTZ.take(hertz.astype(int) // 100), np.arange(len(power))]
     standing_out = powers > np.minimum(2.5 * beneath, peak / 10)
     weights = np.sqrt(powers) * standing_out
     weights /= weights.sum(axis=0) + _TINY
     relative = _decibels(powers / (powers[0] + _TINY) + 1e-3)
-
     brief_drift = drift(hertz, 2)
     voiced = uniform_filter1d((weights * (brief_drift * hertz < 18)).sum(axis=0), 3) > 0.5
+
+    # Music keeps still in one way and then in another, so each frame counts by the best of these.
     tone = (weights * _bits(brief_drift, 0.002, most=4)).sum(axis=0)
     note = (weights * _bits(drift(hertz, 5), 0.01, most=2)).sum(axis=0)
-    glide = _bits(np.diff(np.log1p(hertz[0]), 3, prepend=0, append=[0, 0]), 0.003, most=3)
-    glide[~standing_out[0]] = -1
-    timbre, colour, formants = np.full((3, len(power)), -2.0)
-    timbre[audible] = _bits(
-        _timbre_change(*(each.compress(audible, 1) for each in (powers, relative, standing_out))), 1.15, most=3
-    )
-    colour[clear] = np.where(voiced[clear], -2, _bits(_colour_change(bands.compress(clear, 1)), 1.7))
-    formants[loud] = _bits(_envelope_change(bands.compress(loud, 1)), 0.14)
+    roughness = np.diff(np.log1p(hertz[0]), 3, prepend=0, append=[0, 0])
+    glide = np.where(standing_out[0], _bits(roughness, 0.003, most=3), -1)
     purity = np.where(hertz[0] > 330, np.clip((-20 - relative[1]) / 5, -1, 1), -1)
-    stillness = uniform_filter1d([tone, note, glide, timbre, colour, purity], 3).max(axis=0)
+    timbre = _among(audible, _timbre, powers, relative, standing_out)
+    colour = np.where(voiced, -2, _among(clear, _colour, bands))
+    stillness = uniform_filter1d([tone, note, glide, purity, timbre, colour], 3).max(axis=0)
     # A key press is too short to keep still, but it is one or two partials above any voice's pitch, and no more.
     high = (hertz[0] > 1100) | (hertz[:2].min(axis=0) > 650) & (relative[1] > -10)
     key = np.where(high & standing_out[0], np.clip((-17 - relative[2]) / 5, -2, 2), -2)
+    loud = audible & (power > peak / 100)
+    alone = _adding_up(stillness, audible, 35) | _adding_up(key, audible & (power > peak / 600), 6)
+    alone |= _adding_up(colour, clear, 17) | _adding_up(_among(loud, _envelope, bands), loud, 40)
 
-    alone = _adding_up(stillness, audible, 35) | _adding_up(colour, clear, 17)
-    alone |= _adding_up(formants, loud, 40) | _adding_up(key, audible & (power > peak / 600), 6)
-    # Over speech, a tone shows as one partial that holds, and noise as two bands whose level holds.
+    # Over speech, noise shows as two bands whose level holds, and a tone as one partial that holds.
     smoothed = uniform_filter1d(bands, 5)
     changes = np.where(smoothed > np.maximum(6 * background, peak / 6000), _change(_decibels(smoothed), 5), np.inf)
     hiss = _bits(np.sort(np.abs(changes), axis=0)[:2].mean(axis=0), 0.7) - voiced
     found = alone | _adding_up(np.where(excess > peak / 600, hiss, -2), np.ones_like(clear), 23)
     found |= held_evidence(hertz * (standing_out & (powers > peak / 1000))) > 19
-    if not found.any():
-        return np.array([audible, alone, found])
+
     likely = _adding_up(stillness + 0.15, audible, 12)  # less will do next to a sound
     for start, stop in _spans(maximum_filter1d(found | likely, 25)):
         found[start:stop] |= likely[start:stop] & found[start:stop].any()
     return np.array([audible, _with_edges(alone, audible), _with_edges(found, audible)])
 
 
-def _timbre_change(powers: np.ndarray, relative: np.ndarray, standing_out: np.ndarray) -> np.ndarray:
-    """(T,) dB by which the partials' strengths change against the strongest, whatever their frequencies do."""
-    against_strongest, outright = (
-        np.abs(_change(uniform_filter1d(levels, 3), 6)) for levels in (relative, _decibels(powers))
-    )
+def _among(heard: np.ndarray, measure: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
+    """(T,) the evidence of `measure` for the `heard` frames of `arrays` (8, T), with the pauses closed up."""
+    evidence = np.full(len(heard), -2.0)
+    evidence[heard] = measure(*(each.compress(heard, axis=1) for each in arrays))
+    return evidence
+
+
+def _timbre(powers: np.ndarray, relative: np.ndarray, standing_out: np.ndarray) -> np.ndarray:
+    """The partials keep their strengths against the strongest, whatever their frequencies do."""
+    against, outright = (np.abs(_change(uniform_filter1d(levels, 3), 6)) for levels in (relative, _decibels(powers)))
     # The peaks of the background keep their own level while a note dies away.
-    return np.where(standing_out, against_strongest, np.minimum(against_strongest, outright))[1:].mean(axis=0)
+    return _bits(np.where(standing_out, against, np.minimum(against, outright))[1:].mean(axis=0), 1.15, most=3)
 
 
-def _colour_change(bands: np.ndarray) -> np.ndarray:
-    """(T,) dB by which the bands change against each other."""
+def _colour(bands: np.ndarray) -> np.ndarray:
+    """The bands keep their levels against each other."""
     smoothed = uniform_filter1d(bands, 5)
     changes = _change(_decibels(smoothed + 1e-5 * smoothed.sum(axis=0)), 5)
-    return np.abs(changes - changes.mean(axis=0)).mean(axis=0)
+    return _bits(np.abs(changes - changes.mean(axis=0)).mean(axis=0), 1.7)
 
 
-def _envelope_change(bands: np.ndarray) -> np.ndarray:
-    """(T,) how far the spectrum's shape moves in the time of a short syllable, where the strong bands count most."""
+def _envelope(bands: np.ndarray) -> np.ndarray:
+    """The strong bands keep their shape for longer than a syllable does."""
     shapes = uniform_filter1d(bands, 8).clip(0) ** 0.25
-    return np.linalg.norm(_change(shapes / (np.linalg.norm(shapes, axis=0) + _TINY), 12), axis=0)
+    return _bits(np.linalg.norm(_change(shapes / (np.linalg.norm(shapes, axis=0) + _TINY), 12), axis=0), 0.14)
 
 
 def _with_edges(found: np.ndarray, audible: np.ndarray) -> np.ndarray:
+    if not found.any():
+        return found
     found = maximum_filter1d(found, 7)
     for start, stop in _spans(audible & ~found):  # an attack or a decay
         if stop - start < 15 and found[max(start - 1, 0) : stop + 1].any():

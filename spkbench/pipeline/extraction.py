@@ -63,7 +63,8 @@ class Listener:
         """The audio without what is not speech, and what is remembered of the whole."""
         if route not in self._heard:
             audio = self.degrade(route.rate, route.degradations)
-            stretches = other_sounds(audio.blocks(route.rate), route.rate)
+            only_speech = getattr(self.sound, "only_speech", False)
+            stretches = np.empty((0, 2)) if only_speech else other_sounds(audio.blocks(route.rate), route.rate)
             facts = {"digest": np.array(audio.key), "other_sounds": stretches}
             if not route.degradations:  # copies are looked for where no noise can hide them
                 facts["signature"] = signature(audio.blocks(route.rate), route.rate, stretches)
