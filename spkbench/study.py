@@ -49,6 +49,10 @@ class Study:
         Gaussians in the UBM, and MFCCs in a frame. Deltas double the latter.
     telephone : bool
         Listen only to 300-3400 Hz, at 8 kHz.
+    calls : float or str, optional
+        Send every segment over a simulated call of its own, and listen in the telephone band. The strength goes from
+        0, the band alone, to 4; 1 is about as hard as the bottleneck paper's calls. "2:handset+room" leaves out the
+        third part, the noise.
     normalisation : {"warp", "mvn", "none"}
         Feature warping, mean and variance normalisation, or neither.
     encoder : str, Path, function or Encoder, optional
@@ -82,6 +86,7 @@ class Study:
         components: int = 128,
         cepstra: int = 13,
         telephone: bool = False,
+        calls: float | str | None = None,
         normalisation: str = "warp",
         encoder: Any = None,
         seed: int = 0,
@@ -92,7 +97,7 @@ class Study:
         **corpus_options: Any,
     ) -> None:
         check_integer("folds", folds, 2)
-        acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder)
+        acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder, calls)
         self.cache = Cache() if cache is None else Cache(Path(cache))
         self._map = choose_map(workers, scheduler)
         vectors, marks = None, frozenset[str]()
@@ -153,7 +158,7 @@ class Study:
         corpus : Corpus, optional
             Another corpus in place of this one. Without it, the split stays the same.
         **changes
-            New values of `components`, `cepstra`, `telephone`, `normalisation` or `encoder`.
+            New values of `components`, `cepstra`, `telephone`, `calls`, `normalisation` or `encoder`.
 
         Returns
         -------
@@ -165,6 +170,33 @@ class Study:
         >>> study.variant(components=8).score("svm")
         """
         return self._with(self._runner.variant(corpus or self.loaded, **changes))
+
+    def over_calls(self, strengths: Sequence[float | str], *systems: Any) -> list["Study"]:
+        """Make a variant for each of several `calls`, from one decoding of the audio.
+
+        Parameters
+        ----------
+        strengths : sequence
+            Values of `calls`. A segment keeps its own handset and noise, which only grow with the strength.
+        *systems
+            Any that will be scored and that have a front end or augmented copies of their own.
+
+        Returns
+        -------
+        list of Study
+
+        Examples
+        --------
+        >>> [each.score("distance+zt").eer for each in study.over_calls([0, 1])]
+        """
+        if not len(strengths) or self._runner.dataset.imported is not None:
+            raise InputError("Calls need a corpus with audio, and at least one strength.")
+        studies = [self.variant(calls=each) for each in strengths]
+        candidates = [system for sweep in sweeps_of(systems or ["ubm"]) for system in sweep.candidates]
+        chains = [chain for system in candidates for chain in studies[0].chains(system)]
+        with self.running():
+            studies[0]._runner.dataset.prepare(chains, channels=[each.acoustics.channel for each in studies])
+        return studies
 
     def reseeded(self, step: int) -> "Study":
         """Make the same study, with the same split, in which every training seed is higher.
@@ -213,6 +245,7 @@ class Study:
     def __repr__(self) -> str:
         imported, acoustics = self._runner.dataset.imported, self.acoustics
         band = ", telephone band" if acoustics.telephone else ""
+        band = band if acoustics.calls is None else f", simulated calls of strength {acoustics.calls}"
         sizes = getattr(acoustics.encoder, "name", f"C = {acoustics.components}, D = {2 * acoustics.cepstra}{band}")
         return f"<Study of {self.loaded.name}: {f'vectors of {imported.dimension}' if imported else sizes}>"
 
@@ -499,7 +532,8 @@ class Study:
         settings = {**self.settings, "corpus_digest": self.corpus_digest(by), "trial_set": on, "systems": names}
         settings |= {name: value for name, value in optional.items() if value} | self._models(*candidates)
         results = [replace(result, conditions=conditions) for result in results]
-        return Comparison(results, settings, fold_notes(self.corpus, folds), self.corpus.left_out, swept)
+        calls = [channel.note] if (channel := self._runner.dataset.channel) else []
+        return Comparison(results, settings, (*calls, *fold_notes(self.corpus, folds)), self.corpus.left_out, swept)
 
     def corpus_digest(self, by: Sequence[str] = ()) -> str:
         """A checksum of the recordings, their labels, the conditions `by` and any listed trials. No audio is read."""
@@ -513,6 +547,7 @@ class Study:
             acoustics["encoder"] = encoder.name
         acoustics.pop("seed", None)
         optional = {
+            "calls": acoustics.pop("calls", None),
             "training_seed": self.acoustics.seed if self.acoustics.seed != corpus.seed else None,
             "seed_step": self._runner.seed_step or None,
             "reading": list(corpus.reading) or None,
@@ -581,7 +616,7 @@ class Study:
         return export_vectors(folder, form, self.corpus, vectors, marks, settings, codes)
 
     def marks(self, system: Any = ()) -> list[str]:
-        """Those of "simulated", "transductive" and "pretrained" that a system's vectors and scores carry here."""
+        """The marks, such as "simulated" and "transductive", that a system's vectors and scores carry here."""
         return self._runner.marks(System.of(system))
 
     def _models(self, *systems: System) -> dict[str, Any]:

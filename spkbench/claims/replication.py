@@ -83,7 +83,8 @@ class Replication:
         self._folds = [self.study] if cross_validate is None else list(self.study.evaluation_folds(cross_validate))
         earned = {
             "simulated": study.corpus.simulated,
-            "telephone band": study.acoustics.telephone,
+            "simulated calls": study.acoustics.channel,
+            "telephone band": study.frontend.telephone and not study.acoustics.channel,
             "not the papers' sizes": self.scale != Scale(),
         }
         self.marks = [mark for mark in earned if earned[mark]]

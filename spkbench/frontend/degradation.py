@@ -92,29 +92,36 @@ def change_speed(blocks: Iterable[np.ndarray], factor: float) -> Iterator[np.nda
     return resample(blocks, factor, 1, quality="MQ")
 
 
-def change_channel(blocks: Iterable[np.ndarray], rate: int, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Through a random microphone and band limit, in half the cases a room, and with coloured noise."""
-    response, colour = _microphone(rate, random, 5.0), _microphone(rate, random, 8.0)
-    if random.random() < 0.5:
-        response = _convolve(response, _room(rate, random))
-    noise_share = 10 ** (-random.uniform(15, 40) / 20)
+def change_channel(
+    blocks: Iterable[np.ndarray], rate: int, random: np.random.Generator, *, handset: float, room: float, noise: float
+) -> Iterator[np.ndarray]:
+    """Through a random handset and room, and with noise of a random colour. The draws are the same at any amounts.
+
+    At amounts of 1 the handset's response has a spread of 5 dB, half the channels have a room, and the noise is 15 to
+    40 dB below the signal. `handset` scales those decibels, `room` (at most 1) that share, and `noise` the amplitude.
+    """
+    response, colour = _microphone(rate, random, 5.0, handset), _microphone(rate, random, 8.0)
+    if (chance := random.random()) < 0.5:
+        echoes = _room(rate, random)
+        response = _convolve(response, echoes) if chance < 0.5 * room else response
+    noise_share = noise * 10 ** (-random.uniform(15, 40) / 20)
     tail = np.zeros(len(response) - 1, np.float32)
     for block in blocks:
         if len(block):
             heard = _convolve(block, response)
             heard[: len(tail)] += tail
             heard, tail = heard[: len(block)], heard[len(block) :]
-            noise = _convolve(random.standard_normal(len(block), np.float32), colour)[: len(block)]
-            yield heard + noise * np.float32(noise_share * heard.std())
+            hiss = _convolve(random.standard_normal(len(block), np.float32), colour)[: len(block)]
+            yield heard + hiss * np.float32(noise_share * heard.std())
 
 
-def _microphone(rate: int, random: np.random.Generator, spread_db: float) -> np.ndarray:
+def _microphone(rate: int, random: np.random.Generator, spread_db: float, amount: float = 1.0) -> np.ndarray:
     """The impulse response, of unit energy, of a smooth random frequency response within a random band."""
     hertz = np.maximum(scipy.fft.rfftfreq(512, 1 / rate), 1)
     decibels = np.interp(np.log(hertz), np.linspace(np.log(100), np.log(8000), 9), random.normal(0, spread_db, 9))
     low, high = np.exp(random.uniform(np.log([30, 3400]), np.log([300, 16000])))
     gains = 10 ** (decibels / 20) / np.sqrt((1 + (low / hertz) ** 4) * (1 + (hertz / high) ** 16))
-    response = np.roll(scipy.fft.irfft(gains), 256) * np.hanning(512)
+    response = np.roll(scipy.fft.irfft(gains**amount), 256) * np.hanning(512)
     return (response / np.linalg.norm(response)).astype(np.float32)
 
 

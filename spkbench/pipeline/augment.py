@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from spkbench.corpus.audio.degradation import Degradation
+from spkbench.corpus.audio.degradation import AUGMENT_STRENGTH, Channel, Degradation
 from spkbench.errors import InputError, check_integer
 from spkbench.stage import Shape, Stage
 
@@ -27,7 +27,8 @@ class Augment(Stage):
 
     def copies(self, seed: int) -> dict[Degradation, int]:
         """How each copy is made, and its voice: 0 keeps the speaker, and each speed makes a new one."""
-        channels = {Degradation(channel=True, seed=f"{seed} copy {copy}"): 0 for copy in range(self.channels)}
+        channel = Channel(AUGMENT_STRENGTH)
+        channels = {Degradation(channel=channel, seed=f"{seed} copy {copy}"): 0 for copy in range(self.channels)}
         return channels | {Degradation(speed=speed): voice for voice, speed in enumerate(SPEEDS[: self.speeds], 1)}
 
     def plan(self, shape: Shape) -> Shape:

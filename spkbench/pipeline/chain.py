@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spkbench.corpus.audio.degradation import Degradation
+from spkbench.corpus.audio.degradation import Channel, Degradation
 from spkbench.errors import InputError, check_integer
 from spkbench.frontend import FrontEnd
 from spkbench.pipeline.augment import Augment
@@ -37,18 +37,27 @@ class Acoustics:
     normalisation: str = "warp"
     seed: int = 0
     encoder: Encoder | None = None  # in place of the supervectors
+    calls: float | str | None = None  # see `Channel.parse`
 
     def __post_init__(self) -> None:
         check_integer("components", self.components, 1)
         check_integer("seed", self.seed, 0)
         if not isinstance(self.telephone, bool):
             raise InputError(f"telephone is {self.telephone!r}; it must be True or False.")
+        if self.calls is not None:
+            channel = Channel.parse(self.calls)
+            object.__setattr__(self, "calls", str(channel) if ":" in str(channel) else channel.strength)
         self.frontend(16000)
 
+    @property
+    def channel(self) -> Channel | None:
+        """Of the calls, unless they are the telephone band alone."""
+        channel = Channel.parse(self.calls or 0)
+        return channel if channel.strength else None
+
     def frontend(self, rate: int) -> FrontEnd:
-        return FrontEnd.for_audio(
-            rate, cepstra=self.cepstra, telephone=self.telephone, normalisation=self.normalisation
-        )
+        telephone = self.telephone or self.calls is not None
+        return FrontEnd.for_audio(rate, cepstra=self.cepstra, telephone=telephone, normalisation=self.normalisation)
 
 
 @dataclass(frozen=True, eq=False)

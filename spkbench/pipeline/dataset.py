@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from spkbench.corpus import Corpus, Split
+from spkbench.corpus.audio.degradation import Channel, Degradation
 from spkbench.corpus.entries import counted, examples
 from spkbench.errors import InputError, InputWarning, check_choice
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
@@ -38,8 +40,15 @@ class Dataset:
     """A corpus in the band of `frontend`, or one of `imported` vectors. Its chains are completed ones."""
 
     def __init__(
-        self, loaded: Corpus, cache: Cache, frontend: FrontEnd | None, folds: int = 4, imported: Vectors | None = None
+        self,
+        loaded: Corpus,
+        cache: Cache,
+        frontend: FrontEnd | None,
+        folds: int = 4,
+        imported: Vectors | None = None,
+        channel: Channel | None = None,
     ) -> None:
+        self.channel = channel  # of the calls that every segment goes over
         self.loaded, self.cache, self.frontend, self.folds, self.imported = loaded, cache, frontend, folds, imported
         self._lock = threading.RLock()  # widgets call from several threads
         self._corpus, self._is_screened = loaded, imported is not None  # vectors are screened as they are loaded
@@ -70,10 +79,19 @@ class Dataset:
         assert self.imported is not None
         return self.imported[self.loaded.segments["row"].to_numpy()]
 
+    def over(self, channel: Channel | None) -> Recordings:
+        """The recordings, each over a call of its own. Copies and trials are settled without the calls."""
+        return self.recordings.under(channel and Degradation(channel=channel, seed=f"{self.loaded.seed} call"))
+
+    @property
+    def heard(self) -> Recordings:
+        """The recordings as the systems hear them."""
+        return self.over(self.channel)
+
     @property
     def sides(self) -> tuple[Recordings, Recordings]:
         """The recordings as they enrol, and as they are tested."""
-        enrolment, test = map(self.recordings.under, self._corpus.degradations)
+        enrolment, test = map(self.heard.under, self._corpus.degradations)
         return enrolment, test
 
     def fork(self, roles: Corpus | None = None) -> "Dataset":
@@ -167,31 +185,34 @@ class Dataset:
         limits.check_memory(*need)
         self.prepare([chain])
         rows, background = np.arange(len(self.corpus.segments)), self.corpus.rows("background")
-        for recordings in (self.recordings, *self.sides):
+        for recordings in (self.heard, *self.sides):
             for row, fault in recordings.extraction(chain.taking("audio")).faults.items():
                 raise InputError(f"{recordings.names[row]} cannot be used: {fault}.")
-        trained = replace(self.recordings.segments(chain, rows), background=background, width=shape.width)
+        trained = replace(self.heard.segments(chain, rows), background=background, width=shape.width)
 
         def degraded(recordings: Recordings, own: np.ndarray) -> Segments:
             return replace(recordings.segments(chain, own), fitted_by=trained, width=shape.width)
 
-        sides = {side: trained if side is self.recordings else degraded(side, rows) for side in self.sides}
-        copies = [(degraded(self.recordings.under(each), background), voice) for each, voice in chain.copies.items()]
+        sides = {side: trained if side is self.heard else degraded(side, rows) for side in self.sides}
+        copies = [(degraded(self.heard.under(each), background), voice) for each, voice in chain.copies.items()]
         return Features(trained, sides[self.sides[0]], sides[self.sides[1]], tuple(copies))
 
-    def prepare(self, chains: Sequence[Chain], all_train: bool = False) -> None:
+    def prepare(
+        self, chains: Sequence[Chain], all_train: bool = False, channels: Sequence[Channel | None] = ()
+    ) -> None:
         """Decodes each recording once, for all that the chains need of it and to see whether it is usable.
 
         With `all_train` every recording gets its altered copies, since each is in the background of some fold.
+        The same decoding serves the calls of any further `channels`.
         """
 
         def wanted(corpus: Corpus) -> Iterator[tuple[Extraction, Iterable[int]]]:
             rows = range(len(corpus.segments))
             background = rows if all_train else corpus.rows("background").tolist()
-            for chain in chains:
-                stages = chain.taking("audio")
-                yield from ((each.extraction(stages), rows) for each in {self.recordings, *self.sides})
-                yield from ((self.recordings.under(each).extraction(stages), background) for each in chain.copies)
+            for chain, heard in product(chains, map(self.over, [self.channel, *channels])):
+                stages, sides = chain.taking("audio"), {heard, *map(heard.under, corpus.degradations)}
+                yield from ((each, rows) for side in sides for each in (side.speech, side.extraction(stages)))
+                yield from ((heard.under(each).extraction(stages), background) for each in chain.copies)
 
         if self.imported is None:
             self.extract(wanted)
@@ -201,9 +222,8 @@ class Dataset:
         with self._lock:
             while not self._is_screened:
                 rows = range(len(self._corpus.segments))
-                self._extract(
-                    [*((each.speech, rows) for each in (self.recordings, *self.sides)), *wanted(self._corpus)]
-                )
+                screened = [(each.speech, rows) for each in (self.recordings, self.heard, *self.sides)]
+                self._extract([*screened, *wanted(self._corpus)])
                 self._screen()
             self._extract(wanted(self._corpus))
 
@@ -225,7 +245,8 @@ class Dataset:
     def _screen(self) -> None:
         """Drops unusable segments, copies and announcements. If that gives new sounds, they must be screened again."""
         read, speech = self._corpus, self.recordings.speech
-        faults = {row: f"after its degradation {why}" for side in self.sides for row, why in side.speech.faults.items()}
+        degraded = (fault for each in (*self.sides, self.heard) for fault in each.speech.faults.items())
+        faults = {row: f"after its degradation {why}" for row, why in degraded}
         corpus = read.without(faults | speech.faults)
         rows = np.flatnonzero(read.segments["segment"].isin(corpus.segments["segment"]))
         digests = [digest or str(row) for row, digest in zip(rows, speech.column("digest")[rows], strict=True)]

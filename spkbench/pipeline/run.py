@@ -42,7 +42,7 @@ class Runner:
         if frontend and (given := acoustics.encoder) is not None:
             encoder = given if isinstance(given, Encoder) else Encoder(given)
             acoustics = replace(acoustics, encoder=encoder.measured(frontend, corpus.sounds))
-        return cls(Dataset(corpus, cache, frontend, folds, vectors), acoustics, *others)
+        return cls(Dataset(corpus, cache, frontend, folds, vectors, frontend and acoustics.channel), acoustics, *others)
 
     def variant(self, corpus: Corpus, **changes: Any) -> "Runner":
         old, acoustics = self.dataset, replace(self.acoustics, **changes)
@@ -61,6 +61,7 @@ class Runner:
     def marks(self, system: System) -> list[str]:
         earned = {
             "simulated": self.dataset.loaded.simulated,
+            "simulated calls": self.dataset.channel,
             "transductive": system.transductive,
             "pretrained": any(chain.pretrained for chain in self.chains(system)),
         }
@@ -151,6 +152,7 @@ class Runner:
             bytes=int(sizes.max()) or None,
             trial_set=on,
             simulated=self.dataset.loaded.simulated,
+            simulated_calls="simulated calls" in marks,
             transductive="transductive" in marks,
             pretrained="pretrained" in marks,
             notes=tuple(dict.fromkeys(notes)),

@@ -22,6 +22,7 @@ from spkbench.results.units import INFERRED_SPEAKERS, DecidingSpeaker, Resamplin
 # Each mark, and the field and value that earn it.
 MARKS: dict[str, tuple[str, object]] = {
     "simulated": ("simulated", True),
+    "simulated calls": ("simulated_calls", True),
     "transductive": ("transductive", True),
     "pretrained": ("pretrained", True),
     "development trials": ("trial_set", "development"),
@@ -62,7 +63,7 @@ class Result:
     dimension : int, optional
         The length of the vectors that were scored.
     trial_set : {"evaluation", "development"}
-    simulated, transductive, pretrained, tuned_on_evaluation : bool
+    simulated, simulated_calls, transductive, pretrained, tuned_on_evaluation : bool
         Each that is true becomes a mark after the name.
     calibrated : bool
         Whether the scores are natural-log likelihood ratios.
@@ -116,6 +117,7 @@ class Result:
     repeats: tuple[np.ndarray, ...] = ()
     pretrained: bool = False
     conditions: Mapping[str, Labels] = field(default_factory=dict)
+    simulated_calls: bool = False
     bytes: int | None = None
 
     def __post_init__(self) -> None:

@@ -19,6 +19,7 @@ _LONGEST_NAME_IN_HEADING = 30
 
 _MEANINGS = {
     "simulated": "synthetic voices; the figures say nothing about real speech.",
+    "simulated calls": "each segment was given a made-up telephone channel; real calls differ in other ways too.",
     "transductive": "fitted on the tested recordings too, which a deployed system cannot do.",
     "pretrained": "uses a model trained elsewhere, on speakers who may include the tested ones.",
     "development trials": "for choosing settings; report the evaluation trials.",

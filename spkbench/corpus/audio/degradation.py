@@ -1,4 +1,4 @@
-"""What is done to audio on purpose: for one side of a case, as in "g711,snr=15,seconds=10", or to augment."""
+"""What is done to audio on purpose: to one side of a case, to augmented copies, or as simulated calls."""
 
 import hashlib
 from collections.abc import Iterator
@@ -20,6 +20,42 @@ _AMR_KBPS = ("4.75", "5.15", "5.9", "6.7", "7.4", "7.95", "10.2", "12.2")
 _SETTINGS = ("codec", "kbps", "snr", "noise", "seconds")  # that a user can write
 _FORM = f"Write a codec ({', '.join(_CODECS)}), kbps=, snr=, noise= and seconds=, as in g711,snr=15,seconds=10."
 
+CHANNEL_PARTS = ("handset", "room", "noise")
+AUGMENT_STRENGTH, MOST_STRENGTH = 2.0, 4.0
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A random handset, room and noise for each recording. Rooms begin above strength 1."""
+
+    strength: float
+    parts: tuple[str, ...] = CHANNEL_PARTS
+
+    @classmethod
+    def parse(cls, calls: object) -> "Channel":
+        """From a strength, or from text that may name some of the parts too, as "2:handset+room" does."""
+        strength, colon, named = str(calls).lower().partition(":")
+        parts = [part.strip() for part in named.split("+")] if colon else CHANNEL_PARTS
+        for part in parts:
+            check_choice("A part of calls", part, CHANNEL_PARTS)
+        value = _number({"calls": strength}, "calls", 0, MOST_STRENGTH) or 0.0
+        return cls(value, tuple(part for part in CHANNEL_PARTS if part in parts))
+
+    def __str__(self) -> str:
+        return f"{self.strength:g}" if self.parts == CHANNEL_PARTS else f"{self.strength:g}:{'+'.join(self.parts)}"
+
+    @property
+    def amounts(self) -> dict[str, float]:
+        """Of each part, for `change_channel`."""
+        amount, room = self.strength / AUGMENT_STRENGTH, (self.strength - 1) / (AUGMENT_STRENGTH - 1)
+        amounts = {"handset": amount, "room": min(max(room, 0.0), 1.0), "noise": amount}
+        return {part: amounts[part] if part in self.parts else 0.0 for part in CHANNEL_PARTS}
+
+    @property
+    def note(self) -> str:
+        parts = ", ".join(part for part, amount in self.amounts.items() if amount) or "no change"
+        return f"Every segment went over a simulated call of its own, at strength {self.strength:g} ({parts})."
+
 
 @dataclass(frozen=True)
 class Degradation:
@@ -31,7 +67,7 @@ class Degradation:
     noise: str | None = None
     seconds: float | None = None  # of speech
     speed: float | None = None
-    channel: bool = False
+    channel: Channel | None = None
     seed: str = "0"
 
     @classmethod
@@ -113,7 +149,7 @@ class Degradation:
         if self.speed:
             blocks = degradation.change_speed(blocks, self.speed)
         if self.channel:
-            blocks = degradation.change_channel(blocks, rate, random)
+            blocks = degradation.change_channel(blocks, rate, random, **self.channel.amounts)
         if not (self.codec or self.seconds or self.snr is not None):
             return blocks  # these stream; the others need the level of the whole recording's speech
         samples = np.concatenate([np.empty(0, np.float32), *blocks])

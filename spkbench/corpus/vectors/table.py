@@ -135,7 +135,7 @@ def read_vector_table(path: Path) -> VectorFile:
     values, kept = values[~summary], {column: cells[~summary].tolist() for column, cells in rest.items()}
     check_for_labels(path, values, [names[column] for column in numeric], 10 if header else 2)
     labels = {name: kept.pop(place) for name, place in places.items()}
-    marks = frozenset(" ".join(set(labels.pop("marks", []))).split())
+    marks = frozenset(re.findall(r"simulated calls|\S+", " ".join(set(labels.pop("marks", [])))))
     conditions = {names[column]: cells for column, cells in kept.items() if any(cells)}
     taken = {name: names[place] for name, place in places.items() if name != "marks"}
     taken[f"{values.shape[1]:,} values"] = " to ".join(dict.fromkeys([names[columns[0]], names[columns[-1]]]))
