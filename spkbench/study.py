@@ -26,6 +26,7 @@ from spkbench.pipeline.record import corpus_digest
 from spkbench.pipeline.repeats import MOST_SEEDS, Repeats
 from spkbench.pipeline.run import Runner
 from spkbench.pipeline.segments import Segments
+from spkbench.pipeline.sweep import sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.parallel import Map, choose_map, using

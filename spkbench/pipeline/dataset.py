@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus import Corpus, Split
-from spkbench.corpus.audio.degradation import Channel, Degradation
+from spkbench.corpus.audio.degradation import Channel
 from spkbench.corpus.entries import counted, examples
 from spkbench.errors import InputError, InputWarning, check_choice
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
@@ -81,7 +81,7 @@ class Dataset:
 
     def over(self, channel: Channel | None) -> Recordings:
         """The recordings, each over a call of its own. Copies and trials are settled without the calls."""
-        return self.recordings.under(channel and Degradation(channel=channel, seed=f"{self.loaded.seed} call"))
+        return self.recordings.under(channel and channel.call(self.loaded.seed))
 
     @property
     def heard(self) -> Recordings:

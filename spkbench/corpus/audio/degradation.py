@@ -44,6 +44,9 @@ class Channel:
     def __str__(self) -> str:
         return f"{self.strength:g}" if self.parts == CHANNEL_PARTS else f"{self.strength:g}:{'+'.join(self.parts)}"
 
+    def call(self, seed: int) -> "Degradation":
+        return Degradation(channel=self, seed=f"{seed} call")
+
     @property
     def amounts(self) -> dict[str, float]:
         """Of each part, for `change_channel`."""
