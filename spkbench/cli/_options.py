@@ -19,6 +19,9 @@ distinct_names = click.option(
     is_flag=True,
     help="State that speakers here are other people than those of the same names who trained or calibrated SYSTEM.",
 )
+one_person = click.option(
+    "--one-person", is_flag=True, help="State that each side of a trial is one person, where it may seem to be more."
+)
 by = click.option(
     "--by", multiple=True, metavar="COLUMN", help="Also give results by this condition, or by sex or duration."
 )

@@ -13,6 +13,7 @@ from spkbench.cli import _options
 @_options.channel
 @_options.turns
 @_options.speaker_label
+@_options.one_person
 @_options.out_file
 def command(
     system: Path,
@@ -20,6 +21,7 @@ def command(
     channel: str | None,
     turns: str | None,
     speaker_label: str | None,
+    one_person: bool,
     out: Path,
     overwrite: bool,
 ) -> None:
@@ -29,7 +31,7 @@ def command(
 
     check_new_file(out, overwrite)
     trained, sounds = TrainedSystem.load(system), _options.own_turns(recordings, channel, turns, speaker_label)
-    speaker = trained.enrol(*sounds, channel=channel)
+    speaker = trained.enrol(*sounds, channel=channel, one_person=one_person)
     seconds = sum(each.seconds for each in speaker.recordings)
     for note in (note for each in speaker.recordings for note in each.notes):
         click.echo(note)

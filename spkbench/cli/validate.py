@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from spkbench.cli._options import command_line, corpus_options, distinct_names, saved_system
+from spkbench.cli._options import command_line, corpus_options, distinct_names, one_person, saved_system
 
 
 @click.command("validate")
@@ -14,6 +14,7 @@ from spkbench.cli._options import command_line, corpus_options, distinct_names, 
 @click.argument("corpus")
 @corpus_options
 @distinct_names
+@one_person
 @click.option("--folds", default=8, show_default=True, help="Folds of speakers, where CORPUS must also calibrate.")
 @click.option("--like-training", is_flag=True, help="Judge the answers of `verify --like-training`.")
 @click.option("--out", type=Path, default="spkbench-validation", show_default=True, metavar="DIR")

@@ -43,6 +43,7 @@ _FILES = (
 @_options.channel
 @_options.turns
 @_options.speaker_label
+@_options.one_person
 def command(
     system: Path,
     speaker: Path,
@@ -55,6 +56,7 @@ def command(
     channel: str | None,
     turns: str | None,
     speaker_label: str | None,
+    one_person: bool,
     **options: Any,
 ) -> None:
     """Compare each recording with a SPEAKER made by `spkbench enrol`, using a saved SYSTEM.
@@ -70,7 +72,7 @@ def command(
     questioned = _options.own_turns(recordings, channel, turns, speaker_label)
     prepared: Any = _prepared(trained, population, bool(report), options) if population else None
     if report:
-        case = trained.report(enrolled, questioned[0], prepared, channel=channel)
+        case = trained.report(enrolled, questioned[0], prepared, channel=channel, one_person=one_person)
         given = click.get_current_context().params
         paths = [Path(given[name]).expanduser() for name in _FILES if given[name] and name != "turns"]
         case = replace(
@@ -85,7 +87,12 @@ def command(
     for recording in questioned:
         try:
             verdict = trained.verify(
-                enrolled, recording, channel=channel, population=prepared, like_training=like_training
+                enrolled,
+                recording,
+                channel=channel,
+                population=prepared,
+                like_training=like_training,
+                one_person=one_person,
             )
             click.echo(json.dumps(verdict.as_dict()) if as_json else verdict)
         except InputError as error:

@@ -75,6 +75,7 @@ class Calibrator:
     sizes: tuple[int, ...]
     calibrations: tuple[Calibration, ...]
     cllrs: tuple[float, ...] = ()  # of each on its own trials; format 1 lacks them
+    low_target: float | None = None  # the unbounded ratio that 99 % of the first's target trials exceed; from format 3
 
     @classmethod
     def fit(cls, fold_scores: Sequence[np.ndarray], splits: Sequence[Split], calibration: Calibration) -> "Calibrator":
@@ -93,7 +94,8 @@ class Calibrator:
                 made = clone(calibration).fit(scores[own], trials.target[own], speakers[own])
                 fitted[ENROLMENT_SIZES[number]] = made
                 cllrs.append(cllr(made.transform(scores[own]), trials.target[own]))
-        return cls(tuple(fitted), tuple(fitted.values()), tuple(cllrs))
+        first = next(iter(fitted.values())).unbounded(scores[(classes == classes.min()) & trials.target])
+        return cls(tuple(fitted), tuple(fitted.values()), tuple(cllrs), float(np.quantile(first, 0.01)))
 
     @property
     def bounds(self) -> tuple[float, float]:

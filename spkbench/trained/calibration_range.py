@@ -7,13 +7,16 @@ import numpy as np
 
 from spkbench.corpus import Corpus, Split
 from spkbench.corpus.audio.degradation import SIDE_OPTIONS, describe_degradations
+from spkbench.pipeline import Chain
 from spkbench.pipeline.calibration import ENROLMENT_SIZES, Calibrator, size_classes
+from spkbench.pipeline.extraction import extract
 from spkbench.pipeline.recordings import Recordings
+from spkbench.pipeline.second_voice import LEAST_SECONDS, OneVoiceRange, VoiceWindows
 from spkbench.reduce.thinning import evenly_spaced
-from spkbench.trained.recordings import side_rows, sound_levels
+from spkbench.trained.recordings import Levels, side_rows
 
 USELESS_CLLR = 0.995  # it prints as 1.00
-_MOST_PROFILED = 300
+_MOST_PROFILED, _MOST_WINDOWED = 300, 100
 
 Range = tuple[float, float]
 
@@ -36,6 +39,7 @@ class CalibrationRange:
     enrolment_levels: np.ndarray | None = None
     rates: tuple[int, int] | None = None  # the lowest sampling rate of each side
     case_conditions: dict[str, str] = field(default_factory=dict)  # as keywords of `load_corpus`
+    one_voice: tuple[OneVoiceRange | None, ...] = (None, None)  # for each side; formats 1 and 2 lack it
 
     @classmethod
     def of(
@@ -45,6 +49,7 @@ class CalibrationRange:
         calibrator: Calibrator,
         sides: tuple[Recordings, Recordings],
         target: np.ndarray,
+        chains: Sequence[Chain],
     ) -> "CalibrationRange":
         """From the corpus's splits that `calibrator` was fitted on, and their enrolment and test recordings.
 
@@ -55,11 +60,11 @@ class CalibrationRange:
         sizes = np.array(ENROLMENT_SIZES)[size_classes(ENROLMENT_SIZES, np.array([len(model) for model in models]))]
         seconds = enrolment.seconds
         totals = np.array([seconds[list(model)].sum() for model in models])
-        levels = [
-            sound_levels(side, own[evenly_spaced(len(own), _MOST_PROFILED)].tolist())
-            for side, own in zip(sides, rows, strict=True)
-        ]
-        enrolment_levels, test_levels = (np.array([own.min(axis=0), own.max(axis=0)]) for own in levels)
+        sounds = [_sound_of(corpus, enrolment, rows[0], chains)]
+        sounds.append(
+            sounds[0] if test is enrolment and np.array_equal(*rows) else _sound_of(corpus, test, rows[1], chains)
+        )
+        levels, one_voice = zip(*sounds, strict=True)
         sexes = corpus.segments.iloc[np.union1d(*rows)].groupby("speaker")["sex"].first().value_counts()
         return cls(
             corpus.name,
@@ -70,11 +75,12 @@ class CalibrationRange:
             int((~target).sum()),
             _range(test.seconds[rows[1]]),
             tuple(_range(totals[sizes == size]) for size in calibrator.sizes),
-            test_levels,
+            levels[1],
             (*_corpus_notes(corpus, splits, np.union1d(*rows)), *cllr_notes(calibrator)),
-            enrolment_levels,
+            levels[0],
             (min(map(enrolment.rate, rows[0])), min(map(test.rate, rows[1]))),
             {option: corpus.settings[option] for option in SIDE_OPTIONS if corpus.settings.get(option)},
+            one_voice,
         )
 
     @property
@@ -90,6 +96,20 @@ class CalibrationRange:
             f"{self.band_hz[0]:.0f}-{self.band_hz[1]:.0f} Hz, {self.test_seconds[0]:.1f} to "
             f"{self.test_seconds[1]:.1f} s of speech in a test.{''.join(f' {note}' for note in self.notes)}"
         )
+
+
+def _sound_of(
+    corpus: Corpus, side: Recordings, rows: np.ndarray, chains: Sequence[Chain]
+) -> tuple[np.ndarray, OneVoiceRange | None]:
+    """The lowest and highest levels (2, measures) of one side's recordings, and the spread of their voices."""
+    profiled, stage = rows[evenly_spaced(len(rows), _MOST_PROFILED)], VoiceWindows.of(side.frontend, chains)
+    long = profiled[side.seconds[profiled] >= LEAST_SECONDS]
+    windowed = long[evenly_spaced(len(long), _MOST_WINDOWED)].tolist()
+    extract([(side.extraction([Levels(side.frontend)]), profiled.tolist()), (side.extraction([stage]), windowed)])
+    levels = np.array(side.measure(Levels(side.frontend), profiled.tolist()))
+    speakers = corpus.segments["speaker"].iloc[windowed].tolist()
+    one_voice = OneVoiceRange.of(stage, side.measure(stage, windowed), speakers)
+    return np.array([levels.min(axis=0), levels.max(axis=0)]), one_voice
 
 
 def cllr_notes(calibrator: Calibrator) -> Iterator[str]:

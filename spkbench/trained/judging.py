@@ -71,13 +71,10 @@ class _Answers:
 
     def _codes(self, side: int, rows: tuple[int, ...], rules: RatioRules) -> tuple[int, int]:
         """For one side of a trial, the codes of its first refusal and its first mismatch, or 0."""
-        recordings, summaries = self.population.sides[side], self.population.summaries[side]
-        own = [summaries[row] for row in rows if row in summaries]
-        refusals = [
-            Reason("cannot be used", f"{recordings.names[row]} {self.population.faults[side][row]}")
-            for row in rows
-            if row not in summaries
-        ] or list(rules.refusals(own))
+        population, faults = self.population, self.population.faults[side]
+        own, names = population.side_of_trial(side, rows), population.sides[side].names
+        refusals = [Reason("cannot be used", f"{names[row]} {faults[row]}") for row in rows if row in faults]
+        refusals += rules.refusals(own)
         if not refusals and self._overlap(rows) and (text := repeated_audio(own)):
             refusals = [Reason("holds the same audio twice", text)]
         if refusals:
@@ -198,6 +195,7 @@ def _validation(
         "corpus": corpus.name,
         **corpus.settings,
         "distinct_names": population.distinct_names,
+        "one_person": population.one_person,
         **settings,
         "enrolment_sizes": sorted({len(model) for model in answers.split.models}),
         "reading": list(corpus.reading),

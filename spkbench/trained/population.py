@@ -23,7 +23,7 @@ from spkbench.runtime.limits import check_memory
 from spkbench.scoring import Calibration
 from spkbench.trained.calibration_range import CalibrationRange, cllr_notes
 from spkbench.trained.known import KnownAudio
-from spkbench.trained.recordings import RecordingSummary, needed, side_rows, summarise
+from spkbench.trained.recordings import RecordingSummary, agreements, needed, side_rows, summarise
 from spkbench.trained.rules import RatioRules
 
 _MOST_NAMED = 20  # in warnings
@@ -67,6 +67,7 @@ class Population:
         self.corpus = replace(self.dataset.corpus, settings=corpus.settings)
         self.members = _members(self.corpus)  # (N,) the rows that take part
         self.notes: list[str] = []
+        self.one_person = False  # whether the user of a validation states that of each side of its trials
         self._rules: dict[bytes, RatioRules] = {}
         self._scored: tuple[Split, np.ndarray] | None = None
 
@@ -159,8 +160,29 @@ class Population:
 
     @cached_property
     def summaries(self) -> tuple[Mapping[int, RecordingSummary], ...]:
-        once = {side: summarise(side, self.dataset.recordings, own.tolist()) for side, own in self._usable_rows.items()}
+        once = {
+            side: summarise(side, self.dataset.recordings, own.tolist(), self.chains)
+            for side, own in self._usable_rows.items()
+        }
         return tuple(once[side] for side in self.sides)
+
+    def side_of_trial(self, side: int, rows: tuple[int, ...]) -> list[RecordingSummary]:
+        """The usable ones of an enrolment's or a test's rows, as `verify` would have them."""
+        known: dict[str, Any] = {"one_person": self.one_person} | (
+            {"windows": None} if self.corpus.settings.get("turns") else {}
+        )
+        summaries, agreement = self.summaries[side], self._agreements.get(rows, [None] * len(rows))
+        return [
+            replace(summaries[row], agreement=own, **known)
+            for row, own in zip(rows, agreement, strict=True)
+            if row in summaries
+        ]
+
+    @cached_property
+    def _agreements(self) -> dict[tuple[int, ...], Any]:
+        several = [rows for rows in self.trials.models if len(rows) > 1 and self.faults[0].keys().isdisjoint(rows)]
+        data = [enrolment for enrolment, _ in self._data]
+        return dict(zip(several, agreements(self.chains, data, several), strict=True)) if several else {}
 
     @cached_property
     def _data(self) -> list[tuple[Any, Any]]:
@@ -191,7 +213,7 @@ class Population:
             calibrator = Calibrator.fit([scores[kept]], [split], self._calibration)
             calibrator.check_direction(self.corpus.name)
             target = self.trials.trials.target[kept[: len(self.trials.trials)]]
-            conditions = CalibrationRange.of(self.corpus, [split], calibrator, self.sides, target)
+            conditions = CalibrationRange.of(self.corpus, [split], calibrator, self.sides, target, self.chains)
             self._rules[key] = RatioRules(calibrator, conditions, self.frontend.rate)
         return self._rules[key]
 

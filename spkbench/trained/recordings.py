@@ -15,11 +15,13 @@ from spkbench.frontend.profile import sound_profile
 from spkbench.pipeline import Chain
 from spkbench.pipeline.extraction import Extraction, extract
 from spkbench.pipeline.recordings import Recordings
-from spkbench.results.folder import checksum
+from spkbench.pipeline.second_voice import VoiceWindows
 from spkbench.runtime.cache import MemoryCache
+from spkbench.runtime.folder import checksum
 from spkbench.stage import Stage
 
 Audio = str | PathLike[str] | Sound
+_MOST_COMPARED = 5  # other recordings of an enrolment, with each
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,11 @@ class RecordingSummary:
     checksum: str = ""  # the SHA-256 of its file
     channel: int | None = None  # from 1, if its file has several
     other_sounds: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # start and stop of each, in seconds
+    windows: np.ndarray | None = None  # see `VoiceWindows`; None where turns say who speaks
+    agreement: np.ndarray | None = None  # (chains,) see `agreements`
+    one_person: bool = False  # the user states that its side of the trial is one person
+    duration: float = 0.0  # of its file, in seconds
+    turns: dict[str, Any] | None = None  # the fields of its `Turns`
 
     @property
     def other_seconds(self) -> float:
@@ -43,17 +50,36 @@ class RecordingSummary:
 
     @property
     def notes(self) -> list[str]:
-        """What was left out of it."""
-        if not self.is_speech or not self.other_seconds:
-            return []
-        return [f"{self.name}: {self.other_seconds:.1f} s of tones, music or noise were left out."]
+        """What was left out of it, and what was taken on trust."""
+        notes = (
+            [f"{self.name} is stated to be one person, so no second voice was looked for."] if self.one_person else []
+        )
+        if self.is_speech and self.other_seconds:
+            notes.append(f"{self.name}: {self.other_seconds:.1f} s of tones, music or noise were left out.")
+        return notes
+
+    def timeline(self) -> dict[str, np.ndarray]:
+        """The stretches (K, 2) of its file, in seconds, that were `used`, and those of each kind that were not."""
+        turns = self.turns or {"used": [(0, self.duration)], "overlaps": [], "others": []}
+        lanes = {kind: np.reshape(turns[kind], (-1, 2)) for kind in ("used", "overlaps", "others")}
+        # Other sounds were found in the turns laid end to end, so one of them may reach into several turns.
+        sounds, ends = self.other_sounds.ravel() if self.is_speech else np.empty(0), np.diff(lanes["used"]).cumsum()
+        edges = np.unique(np.concatenate([[0], ends, sounds]).clip(max=ends[-1]).round(6))
+        middles = (edges[:-1] + edges[1:]) / 2
+        stretches = (
+            np.column_stack([edges[:-1], edges[1:]]) + (lanes["used"][:, 1] - ends)[ends.searchsorted(middles), None]
+        )
+        is_other = sounds.searchsorted(middles) % 2 == 1
+        return lanes | {"used": stretches[~is_other], "other sounds": stretches[is_other]}
 
 
 def file_digests(sound: Sound) -> list[str]:
     return [piece.file.digest[:32] for piece in getattr(sound, "pieces", ())]
 
 
-class _Levels(Stage):
+class Levels(Stage):
+    """See `sound_profile`."""
+
     takes = "audio"
 
     def __init__(self, frontend: FrontEnd) -> None:
@@ -63,20 +89,21 @@ class _Levels(Stage):
         return np.array([sound_profile(self.frontend, sound.blocks(self.frontend.rate)) for sound in sounds])
 
 
-def sound_levels(recordings: Recordings, rows: Sequence[int]) -> np.ndarray:
-    """(rows, measures): see `sound_profile`."""
-    return np.array(recordings.measure(_Levels(recordings.frontend), rows))
-
-
 def needed(recordings: Recordings, chains: Sequence[Chain], checked: bool) -> list[Extraction]:
     """What the chains take from the recordings and, if they are to be `checked`, what `summarise` takes."""
-    stages = [chain.taking("audio") for chain in chains] + ([(_Levels(recordings.frontend),)] if checked else [])
+    stages = [chain.taking("audio") for chain in chains]
+    if checked:
+        stages += [(Levels(recordings.frontend),), (VoiceWindows.of(recordings.frontend, chains),)]
     return [recordings.speech, *map(recordings.extraction, stages)]
 
 
-def summarise(side: Recordings, original: Recordings, rows: Sequence[int]) -> dict[int, RecordingSummary]:
+def summarise(
+    side: Recordings, original: Recordings, rows: Sequence[int], chains: Sequence[Chain]
+) -> dict[int, RecordingSummary]:
     """Of usable rows on one `side` of the trials. `original` has the same rows before any degradation."""
     seconds, digests = side.seconds, original.speech.column("digest")
+    extract([(extraction, rows) for extraction in needed(side, chains, checked=True)])
+    measures = side.measure(Levels(side.frontend), rows), side.measure(VoiceWindows.of(side.frontend, chains), rows)
     return {
         row: RecordingSummary(
             side.names[row],
@@ -87,9 +114,29 @@ def summarise(side: Recordings, original: Recordings, rows: Sequence[int]) -> di
             original.speech.signature(row),
             side.frontend.detector != "energy" or not len(side.speech.other_sounds(row)),
             other_sounds=side.speech.other_sounds(row),
+            windows=windows,
         )
-        for row, levels in zip(rows, sound_levels(side, rows), strict=True)
+        for row, levels, windows in zip(rows, *measures, strict=True)
     }
+
+
+def agreements(chains: Sequence[Chain], data: Sequence[Any], enrolments: Sequence[Sequence[int]]) -> list[np.ndarray]:
+    """For each enrolment of n > 1 rows of each chain's `data`, (n, chains): each row's mean score against others."""
+    pairs = [
+        np.array(
+            [
+                [(own[(n + step) % len(own)], row) for step in range(1, min(len(own), _MOST_COMPARED + 1))]
+                for n, row in enumerate(own)
+            ]
+        )
+        for own in enrolments
+    ]
+    rows, places = np.unique(np.concatenate(pairs, axis=None), return_inverse=True)
+    scores = np.column_stack(
+        [chain.score(own[rows], own[rows], places[::2], places[1::2]) for chain, own in zip(chains, data, strict=True)]
+    )
+    parts = np.split(scores, np.cumsum([own.size // 2 for own in pairs[:-1]], dtype=int))
+    return [part.reshape(*own.shape[:2], -1).mean(axis=1) for part, own in zip(parts, pairs, strict=True)]
 
 
 def side_rows(splits: Sequence[Split]) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +156,7 @@ def extract_features(
     extract([(extraction, rows) for extraction in needed(heard, chains, checked=True)])
     for row, fault in heard.faults.items():
         raise InputError(f"{names[row]}: {fault.rstrip('.')}.")
-    summaries = [_with_file(summary, sounds[row]) for row, summary in summarise(heard, heard, rows).items()]
+    summaries = [_with_file(summary, sounds[row]) for row, summary in summarise(heard, heard, rows, chains).items()]
     return summaries, [heard.segments(chain, np.array(rows)).data for chain in chains]
 
 
@@ -118,7 +165,10 @@ def _with_file(summary: RecordingSummary, sound: Sound) -> RecordingSummary:
     if len({piece.path for piece in pieces}) != 1:
         return summary
     channel = pieces[0].channel + 1 if pieces[0].file.channels > 1 else None
-    return replace(summary, checksum=checksum(Path(pieces[0].path)), channel=channel)
+    if turns := getattr(sound, "turns", None):
+        summary = replace(summary, turns=turns._asdict(), windows=None)
+    duration = pieces[0].file.frames / pieces[0].file.rate
+    return replace(summary, checksum=checksum(Path(pieces[0].path)), channel=channel, duration=duration)
 
 
 def _opened(audio: Audio, channel: str | int | None) -> tuple[str, Sound]:

@@ -41,7 +41,7 @@ class CaseReport:
 
     verdict: Verdict
     validation: Validation
-    enrolment: tuple[RecordingSummary, ...]
+    enrolment: Sequence[RecordingSummary]
     test: RecordingSummary
     population: Corpus
     left_out: Sequence[str]  # of the population, in sentences

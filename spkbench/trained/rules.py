@@ -10,6 +10,7 @@ import numpy as np
 from spkbench.corpus.audio.degradation import SIDES
 from spkbench.frontend.profile import MEASURES
 from spkbench.pipeline.calibration import Calibrator, size_classes
+from spkbench.pipeline.second_voice import clock
 from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.recordings import RecordingSummary
 
@@ -20,6 +21,8 @@ _LEVEL_MARGIN_DB = 3.0
 # the trials of other LibriSpeech development readers fall outside, whether 4 or 40 readers made the range.
 _LEVEL_MARGIN_OF_ONE_SPEAKER_DB = 28.0
 _EMPTY_DB = -50.0  # a band this weak is empty, and its level shows only how the file was resampled or rounded
+_AGAINST_ONE_SPEAKER = math.log(1 / 10)
+_OR_STATE = "or, if you have listened and it is one person, say so with --one-person (one_person=True)"
 
 
 class Reason(NamedTuple):
@@ -69,11 +72,39 @@ class RatioRules:
                 yield Reason("has too low a sampling rate", lacks_band(each, self.rate))
             else:
                 yield from self._level_mismatches(side, each)
+        yield from self.second_voices(side, recordings)
         seconds = sum(each.seconds for each in recordings)
         low, high = conditions.test_seconds if side else conditions.enrolment_seconds[self.size_class(recordings)]
         if not low / _DURATION_MARGIN <= seconds <= high * _DURATION_MARGIN:
             text = f"the {SIDES[side]} has {seconds:.1f} s of speech; calibration covers {low:.1f} to {high:.1f} s"
             yield Reason("is shorter or longer than the calibration's", text)
+
+    def second_voices(self, side: int, recordings: Sequence[RecordingSummary]) -> Iterator[Reason]:
+        """Where a side seems to hold more than one person: within a recording, or among an enrolment's."""
+        recordings, one_voice = [each for each in recordings if not each.one_person], self.conditions.one_voice[side]
+        for each in recordings:
+            if one_voice and each.windows is not None and (spread := one_voice.spread(each.windows)).excess > 0:
+                places = " with ".join(map(clock, spread.places(each.other_sounds)))
+                text = (
+                    f"{each.name} seems to hold more than one voice: compare {places}. Give one speaker's turns with "
+                    f"--turns and --speaker{' when enrolling' if side == 0 else ''}, {_OR_STATE}"
+                )
+                yield Reason("seems to hold more than one voice", text)
+        if self.calibrator.low_target is None:
+            return
+        # Shorter recordings score lower than the calibration's did, whoever speaks.
+        shortest, calibration = self.conditions.test_seconds[0] / _DURATION_MARGIN, self.calibrator.calibrations[0]
+        ratios = {
+            each.name: calibration.unbounded(each.agreement[None])[0]
+            for each in recordings
+            if each.agreement is not None and min(other.seconds for other in recordings) >= shortest
+        }
+        if ratios and min(ratios.values()) < min(self.calibrator.low_target, _AGAINST_ONE_SPEAKER):
+            text = (
+                f"{min(ratios, key=ratios.__getitem__)} seems to be of another person than the rest of the enrolment. "
+                f"Enrol only one person's recordings, {_OR_STATE}"
+            )
+            yield Reason("seems to have recordings of different people", text)
 
     def ratios(self, scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """(n,) natural-log ratios from scores (n, chains) and the `size_class` (n,) of each trial's enrolment."""

@@ -18,6 +18,7 @@ from spkbench.gmm import GMM, SegmentStatistics
 from spkbench.pipeline import Chain, Dataset
 from spkbench.pipeline.calibration import Calibrator, size_classes
 from spkbench.pipeline.mfcc import MFCC
+from spkbench.pipeline.second_voice import OneVoiceRange
 from spkbench.pipeline.ubm import UBM
 from spkbench.runtime.parallel import spans
 from spkbench.scoring import Backend
@@ -27,12 +28,12 @@ from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.judging import FOLDS, validate_by_folds, validate_calibration, validate_recalibrated
 from spkbench.trained.known import KnownAudio, repeated_audio, sharing_audio
 from spkbench.trained.population import Population
-from spkbench.trained.recordings import Audio, RecordingSummary, extract_features
+from spkbench.trained.recordings import Audio, RecordingSummary, agreements, extract_features
 from spkbench.trained.report import CaseReport
 from spkbench.trained.rules import RatioRules, lacks_band
 from spkbench.trained.speaker import Speaker, front_identity
 from spkbench.trained.validation import Validation
-from spkbench.trained.verdict import IN_POPULATION, NO_POPULATION, PRETRAINED, UNWEIGHTED, Verdict
+from spkbench.trained.verdict import IN_POPULATION, NO_POPULATION, PRETRAINED, UNWEIGHTED, VOICES_UNCHECKED, Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +76,7 @@ class TrainedSystem:
             frontend,
             tuple(replace(dataset.experiments(chain, "evaluation")[0].fit(chain), augment=None) for chain in chains),
             calibrator,
-            CalibrationRange.of(corpus, splits, calibrator, dataset.sides, target),
+            CalibrationRange.of(corpus, splits, calibrator, dataset.sides, target, chains),
             {"corpus": corpus.name, "simulated": corpus.simulated, "speakers": speakers},
             KnownAudio.of_rows(dataset, corpus.rows("background", "development")),
             weighs_parts=True,
@@ -247,6 +248,7 @@ class TrainedSystem:
         channel: str | int | None = None,
         turns: str | Path | None = None,
         speaker_label: str | None = None,
+        one_person: bool = False,
     ) -> Speaker:
         """Make a speaker from one or more recordings of one person, by adding their statistics or averaging vectors.
 
@@ -257,6 +259,8 @@ class TrainedSystem:
         channel : str or int, optional
         turns, speaker_label : optional
             Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
+        one_person : bool
+            State that the recordings hold one person. Otherwise it warns if they seem to hold more.
 
         Returns
         -------
@@ -265,6 +269,12 @@ class TrainedSystem:
         summaries, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
         if repeated := repeated_audio(summaries):
             raise InputError(repeated)
+        summaries = [replace(each, one_person=one_person) for each in summaries]
+        if len(summaries) > 1:
+            (scores,) = agreements(self.chains, data, [range(len(summaries))])
+            summaries = [replace(each, agreement=own) for each, own in zip(summaries, scores, strict=True)]
+        for reason in self._rules.second_voices(0, summaries):
+            warnings.warn(f"{reason.text}.", InputWarning, stacklevel=2)
         pooled = [own.pooled([range(len(summaries))]) for own in data]
         models = [replace(own, frames=None) if isinstance(own, SegmentStatistics) else own for own in pooled]
         models = [chain.encode(own) if chain.coder else own for chain, own in zip(self.chains, models, strict=True)]
@@ -280,6 +290,7 @@ class TrainedSystem:
         speaker_label: str | None = None,
         population: str | Path | Corpus | Population | None = None,
         like_training: bool = False,
+        one_person: bool = False,
         **corpus_options: Any,
     ) -> Verdict:
         """Compare a recording with an enrolled speaker.
@@ -302,6 +313,8 @@ class TrainedSystem:
             trials, give what `prepare_population` returns.
         like_training : bool
             State that the training corpus is the right population for these recordings.
+        one_person : bool
+            State that each side is one person. Otherwise one that seems to hold a second voice gets no ratio.
         **corpus_options
             For the population: the keywords of `prepare_population`. Give its channel or turns to that method.
 
@@ -314,12 +327,12 @@ class TrainedSystem:
         if population is None and corpus_options:
             raise InputError(f"{next(iter(corpus_options))} describes a population. Name it with population=.")
         (recording,) = _own_turns([recording], channel, turns, speaker_label)
-        test, scores = self._compare(speaker, recording, channel)
+        both, scores = self._compare(speaker, recording, channel, one_person)
         if population is not None:
             prepared = self._prepared(population, False, corpus_options)
-            return self._verdict(speaker, test, scores, prepared.rules_to_use(_case_rows(prepared, speaker, test)))
-        verdict = self._verdict(speaker, test, scores, self._rules, like_training or self.population is not None)
-        if self.population and self.population.holds_recordings([*speaker.recordings, test]).any():
+            return self._verdict(both, scores, prepared.rules_to_use(_case_rows(prepared, both)))
+        verdict = self._verdict(both, scores, self._rules, like_training or self.population is not None)
+        if self.population and self.population.holds_recordings(both).any():
             return replace(verdict, notes=(*verdict.notes, IN_POPULATION))
         return verdict
 
@@ -332,13 +345,14 @@ class TrainedSystem:
         channel: str | int | None = None,
         turns: str | Path | None = None,
         speaker_label: str | None = None,
+        one_person: bool = False,
         **corpus_options: Any,
     ) -> CaseReport:
         """Verify a recording against a population, and validate the system on that population by folds.
 
         Parameters
         ----------
-        speaker, recording, population, channel, turns, speaker_label, **corpus_options
+        speaker, recording, population, channel, turns, speaker_label, one_person, **corpus_options
             As for `verify`.
 
         Returns
@@ -352,16 +366,14 @@ class TrainedSystem:
         >>> system.report(system.enrol(known), questioned, study.corpus).save("case.html")
         """
         (recording,) = _own_turns([recording], channel, turns, speaker_label)
-        test, scores = self._compare(speaker, recording, channel)
+        both, scores = self._compare(speaker, recording, channel, one_person)
         prepared = self._prepared(population, True, corpus_options)
-        involved = _case_rows(prepared, speaker, test)
-        verdict = self._verdict(speaker, test, scores, prepared.rules_to_use(involved))
+        involved = _case_rows(prepared, both)
+        verdict = self._verdict(both, scores, prepared.rules_to_use(involved))
         validation = validate_by_folds(prepared, FOLDS, involved, self._as_result)
         left_out = prepared.left_out(prepared.speakers(involved))
         trained_on = {"speakers": len(self.background.speakers)} | self.trained_on  # format 2 has only their digests
-        return CaseReport(
-            verdict, validation, speaker.recordings, test, prepared.corpus, left_out, self.chains, trained_on
-        )
+        return CaseReport(verdict, validation, both[:-1], both[-1], prepared.corpus, left_out, self.chains, trained_on)
 
     def recalibrated(self, corpus: str | Path | Corpus | Population, **corpus_options: Any) -> "TrainedSystem":
         """Calibrate the system on a population, so that it gives likelihood ratios for recordings like theirs.
@@ -387,7 +399,13 @@ class TrainedSystem:
         )
 
     def validate(
-        self, corpus: str | Path | Corpus, *, folds: int = FOLDS, like_training: bool = False, **corpus_options: Any
+        self,
+        corpus: str | Path | Corpus,
+        *,
+        folds: int = FOLDS,
+        like_training: bool = False,
+        one_person: bool = False,
+        **corpus_options: Any,
     ) -> Validation:
         """Measure what `verify` would answer on every trial of a corpus.
 
@@ -403,6 +421,8 @@ class TrainedSystem:
             At least 4.
         like_training : bool
             Judge the calibration on the training corpus, as `verify(..., like_training=True)` uses it.
+        one_person : bool
+            State that each side of every trial is one person, as for `verify`.
         **corpus_options
             The keywords of `prepare_population`.
 
@@ -422,6 +442,7 @@ class TrainedSystem:
                 "those speakers, so they cannot be left out. Recalibrate it again."
             )
         population = self.prepare_population(corpus, to_validate=True, **corpus_options)
+        population.one_person = one_person
         if self.population:
             return validate_recalibrated(population, self._rules, self.population, folds, self._as_result)
         if like_training:
@@ -486,8 +507,10 @@ class TrainedSystem:
             other = self.conditions.corpus if population is None else getattr(population, "name", population)
             raise InputError(f"The population is {other}, so it cannot also be the training corpus. Name only one.")
 
-    def _compare(self, speaker: Speaker, recording: Audio, channel: Any) -> tuple[RecordingSummary, np.ndarray]:
-        """The test recording, and its scores (1, chains)."""
+    def _compare(
+        self, speaker: Speaker, recording: Audio, channel: Any, one_person: bool
+    ) -> tuple[list[RecordingSummary], np.ndarray]:
+        """The recordings of both sides, with the test last, and its scores (1, chains)."""
         if not isinstance(speaker, Speaker):
             raise InputError("The speaker must come from `enrol` or `Speaker.load`.")
         if speaker.made_by != tuple(map(front_identity, self.chains)):
@@ -496,18 +519,20 @@ class TrainedSystem:
         if same := sharing_audio(test, speaker.recordings):
             raise InputError(f"{test.name} is the same audio as the enrolment's {same}. Give another recording.")
         only, sides = np.zeros(1, int), zip(self.chains, speaker.models, data, strict=True)
-        return test, np.column_stack([chain.score(model, own, only, only) for chain, model, own in sides])
+        both = [replace(each, one_person=True) if one_person else each for each in (*speaker.recordings, test)]
+        return both, np.column_stack([chain.score(model, own, only, only) for chain, model, own in sides])
 
     def _verdict(
-        self, speaker: Speaker, test: RecordingSummary, scores: np.ndarray, rules: RatioRules, named: bool = True
+        self, both: list[RecordingSummary], scores: np.ndarray, rules: RatioRules, named: bool = True
     ) -> Verdict:
+        *enrolment, test = both
         for refusal in rules.refusals([test]):
             raise InputError(refusal.text)
-        both, size_class = [*speaker.recordings, test], rules.size_class(speaker.recordings)
+        size_class = rules.size_class(enrolment)
         familiar = zip(both, self.background.holds_recordings(both), strict=True)
         mismatches = (
             *([] if named else [NO_POPULATION]),
-            *(reason.text for side, own in enumerate((both[:-1], [test])) for reason in rules.mismatches(side, own)),
+            *(reason.text for side, own in enumerate((enrolment, [test])) for reason in rules.mismatches(side, own)),
             *(f"the system was trained on {each.name}" for each, trained_on in familiar if trained_on),
         )
         llr = None if mismatches else float(rules.ratios(scores, np.array([size_class]))[0])
@@ -515,6 +540,9 @@ class TrainedSystem:
         simulated = self.trained_on["simulated"] or rules.conditions.simulated
         score, notes = float(rules.raw_scores(scores, size_class)[0]), self.notes
         notes += tuple(note for each in both for note in each.notes)
+        is_earlier = any(each.windows is None and not each.turns for each in enrolment)
+        if llr is not None and (is_earlier or rules.calibrator.low_target is None):
+            notes += (VOICES_UNCHECKED,)
         if len(self.chains) > 1 and not self.weighs_parts:
             score, notes = float(scores.mean()), (*notes, UNWEIGHTED)
         return Verdict(test.name, score, llr, bounds, mismatches, rules.conditions, simulated, self.pretrained, notes)
@@ -539,9 +567,9 @@ def _own_turns(recordings: Sequence[Any], channel: Any, turns: Any, speaker_labe
     return tuple(recordings if is_whole else open_sounds(recordings, channel, turns, speaker_label))
 
 
-def _case_rows(population: Population, speaker: Speaker, test: RecordingSummary) -> np.ndarray:
+def _case_rows(population: Population, recordings: Sequence[RecordingSummary]) -> np.ndarray:
     """(N,) the population's rows whose speakers have any of a trial's audio."""
-    involved = population.of_case([*speaker.recordings, test])
+    involved = population.of_case(recordings)
     if names := population.speakers(involved):
         message = f"Left out of the population, since this trial's own audio is among theirs: {examples(names)}."
         warnings.warn(message, InputWarning, stacklevel=3)
@@ -563,5 +591,10 @@ def _system_of_format_1(background: np.ndarray, **same: Any) -> TrainedSystem:
     )
 
 
-_CLASSES = {"system": TrainedSystem, "conditions": CalibrationRange, "known audio": KnownAudio}
+_CLASSES = {
+    "system": TrainedSystem,
+    "conditions": CalibrationRange,
+    "known audio": KnownAudio,
+    "one voice": OneVoiceRange,
+}
 _FORMAT_1 = {"TrainedSystem": _system_of_format_1, "TrainedChain": _chain_of_format_1, "Conditions": CalibrationRange}

@@ -48,6 +48,7 @@ class Verdict:
 
     def as_dict(self) -> dict[str, Any]:
         conditions = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self.conditions).items()}
+        del conditions["one_voice"]
         return {**vars(self), "calibrated": self.calibrated, "at_bound": self.at_bound, "conditions": conditions}
 
     def __repr__(self) -> str:
@@ -74,6 +75,10 @@ PRETRAINED = "The encoder is pretrained, on speakers who may include these or th
 UNWEIGHTED = (
     "An earlier release saved this fusion, so its raw score is still the plain mean of its parts, which does not rank "
     "trials as the fusion does. Its ratios are not affected. Recalibrate it or train it again to mend that."
+)
+VOICES_UNCHECKED = (
+    "An earlier release saved this calibration or speaker, so a second voice was not looked for on both sides. To "
+    "mend that, recalibrate the system and enrol again."
 )
 IN_POPULATION = (
     "Some of this trial's audio is in the population that calibrated the system, so the ratio may overstate. "
