@@ -70,24 +70,37 @@ def used_names(text: str) -> dict[str, Any]:
 
 
 def used_members(cls: type, text: str, listed: list[Any]) -> Iterator[tuple[str, Any]]:
-    """Methods in numpydoc's form, and properties and methods without parameters if the text names them."""
+    """Methods that have numpydoc's sections, and other methods and properties if the text names them."""
     bases = [cls, *(base for base in cls.__mro__[1:] if base.__module__.startswith("spkbench") and base not in listed)]
     for name in dict.fromkeys(name for base in bases for name in vars(base) if not name.startswith("_")):
         member = getattr(cls, name)
         is_method = inspect.isroutine(member) and not re.fullmatch(r"set_\w+_request", name)  # scikit-learn adds these
         if (is_method or isinstance(member, property | cached_property)) and member.__doc__:
-            is_plain = not callable(member) or not parameters(member)
-            if "\n---" in inspect.cleandoc(member.__doc__) or (is_plain and re.search(rf"[.`]{name}\b", text)):
+            use = rf"\b{cls.__name__}\.{name}\(" if callable(member) and parameters(member) else rf"[.`]{name}\b"
+            if "\n---" in inspect.cleandoc(member.__doc__) or re.search(use, text):
                 yield name, member
 
 
 def parameters(thing: Any) -> list[inspect.Parameter]:
-    own = inspect.signature(thing).parameters.values()
-    return [each.replace(annotation=each.empty) for each in own if each.name != "self"]
+    return [each for each in inspect.signature(thing).parameters.values() if each.name != "self"]
+
+
+def is_described(name: str, docstring: str) -> bool:
+    """Whether it has an entry under Parameters."""
+    return bool(re.search(rf"^([*\w]+, )*\**{name}\b", docstring.partition("\nParameters\n")[2], re.MULTILINE))
 
 
 def signature(name: str, thing: Any) -> str:
-    return name + re.sub("<.*?>", "...", str(inspect.Signature(parameters(thing)))) if callable(thing) else name
+    """With the types of what the docstring leaves to the signature."""
+    if not callable(thing):
+        return name
+    docstring, own = inspect.cleandoc(thing.__doc__ or ""), inspect.signature(thing)
+    shown = [p.replace(annotation=p.empty) if is_described(p.name, docstring) else p for p in parameters(thing)]
+    own = own.replace(parameters=shown)
+    if inspect.isclass(thing) or "\nReturns\n" in docstring or own.return_annotation is None:
+        own = own.replace(return_annotation=own.empty)
+    text = re.sub(r"(?<=: )'(\w+)'|(?<=-> )'(\w+)'", r"\1\2", re.sub("<.*?>", "...", str(own)))
+    return name + re.sub(r"\b(?:[a-z_]\w*\.)+(?=[A-Z]|ndarray)", "", text)  # a type's name without its module
 
 
 def markdown(docstring: str) -> str:
@@ -105,7 +118,8 @@ def markdown(docstring: str) -> str:
 
 def _entry(line: re.Match[str]) -> str:
     name, kind, described = line.groups()
-    return f"- `{name}`" + f" ({kind})" * bool(kind) + ":\n" * bool(described)
+    entry = f"- `{name}` ({kind})" if kind else f"- `{name}`"
+    return f"{entry}:\n" if described else entry
 
 
 def reference() -> str:

@@ -153,7 +153,6 @@ def resample(
         The curve of the first seed's scores, which saves a sort.
     speakers : int, optional
         How many speakers to draw from, where these trials are to be paired with others that have more.
-    draws, seed : int
 
     Returns
     -------

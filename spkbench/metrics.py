@@ -57,10 +57,6 @@ class Roc:
         target : ndarray (n,)
             True or 1 for a target trial.
 
-        Returns
-        -------
-        Roc
-
         Examples
         --------
         >>> Roc.from_scores([0.9, 0.8, 0.3, 0.7, 0.2, 0.1, 0], [1, 1, 1, 0, 0, 0, 0]).eer
@@ -169,10 +165,6 @@ class Costs:
         costs : {"sre05", "sre08", "sre10", "sre16", "sre18", "voxceleb", "voxsrc"} or Costs
             SRE16 and SRE18 have two priors, and this gives the first, 0.01.
 
-        Returns
-        -------
-        Costs
-
         Examples
         --------
         >>> print(Costs.named("voxceleb"))
@@ -233,10 +225,6 @@ def min_dcf(roc: Roc, costs: Costs | str = NIST_2005, *, normalised: bool = True
     normalised : bool
         Divide by the cost of deciding from the prior alone, so that the answer is at most 1.
 
-    Returns
-    -------
-    float
-
     Examples
     --------
     >>> min_dcf(Roc.from_scores([0.9, 0.3, 0.7, 0.1], [1, 1, 0, 0]))
@@ -258,10 +246,6 @@ def actual_dcf(
         Or a name that `Costs.named` knows, such as "voxceleb".
     normalised : bool
         Divide by the cost of deciding from the prior alone.
-
-    Returns
-    -------
-    float
     """
     scores, target = checked(scores, target)
     costs = Costs.named(costs)
@@ -311,10 +295,6 @@ def trial_bits(scores: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def min_cllr(roc: Roc) -> float:
     """Cllr after the best monotonic calibration, under which each edge of the hull has one likelihood ratio.
-
-    Parameters
-    ----------
-    roc : Roc
 
     Returns
     -------

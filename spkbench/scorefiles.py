@@ -131,10 +131,6 @@ def read_score_lists(
     targets, nontargets : path or list of paths
         One file of each kind for each system. The other parameters are those of `read_scores`.
 
-    Returns
-    -------
-    Comparison
-
     Examples
     --------
     >>> np.savetxt("same.txt", [0.9, 0.8, 0.3])

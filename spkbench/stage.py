@@ -217,10 +217,6 @@ class Stage(BaseEstimator):
             Its B rows, of the kind that the stage takes.
         speakers : array (B,)
             A number for the speaker of each row.
-
-        Returns
-        -------
-        self
         """
         return self
 

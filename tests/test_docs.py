@@ -57,7 +57,13 @@ def test_every_method_that_users_call_is_in_the_api_reference(page, used):
     assert called - set(re.findall(r"### (?:`\w+\.)?(\w+)", page)) == set()
 
 
-def test_docstrings_name_every_parameter_and_what_is_returned(used):
+def is_plain(annotation):
+    words = set(re.findall(r"\w+", inspect.formatannotation(annotation)))
+    return not words & {"Any", "ndarray", "DataFrame", "_empty", "tuple", "dict", "Mapping", "Callable"}
+
+
+def test_docstrings_give_what_the_signature_cannot(used):
+    """An entry is needed wherever the type is vague, as it is for an array, which has a shape."""
     calls = {name: thing for name, thing in used.items() if not inspect.isclass(thing)}
     for name, cls in used.items():
         if inspect.isclass(cls):
@@ -71,10 +77,10 @@ def test_docstrings_name_every_parameter_and_what_is_returned(used):
             doc = inspect.cleandoc(thing.__doc__ or "")
             described = doc.partition("\nParameters\n")[2]
             if "The other parameters are those of" not in described:
-                faults += [
-                    f"{name}: {each.name}" for each in parameters if not re.search(rf"\b{each.name}\b", described)
-                ]
-            if not inspect.isclass(thing) and inspect.signature(thing).return_annotation and "\nReturns\n" not in doc:
+                unclear = [each.name for each in parameters if not is_plain(each.annotation)]
+                faults += [f"{name}: {each}" for each in unclear if not re.search(rf"\b{each}\b", described)]
+            returned = not inspect.isclass(thing) and inspect.signature(thing).return_annotation
+            if returned and not is_plain(returned) and "\nReturns\n" not in doc:
                 faults.append(f"{name}: Returns")
     assert faults == []
 

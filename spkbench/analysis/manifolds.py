@@ -116,7 +116,6 @@ def neighbour_table(study: Study, k: int) -> pd.DataFrame:
 
     Parameters
     ----------
-    study : Study
     k : int
         Neighbours of each segment. It is lowered to what the background allows.
 

@@ -40,13 +40,8 @@ def compared(study: Study, systems: str | Sequence[str] | None) -> Comparison:
 
     Parameters
     ----------
-    study : Study
     systems : str, sequence of str or None
         One text may hold several with spaces between, as papermill's `-p` gives them. None takes the default systems.
-
-    Returns
-    -------
-    Comparison
 
     Examples
     --------
@@ -61,8 +56,6 @@ def save_report(comparison: Comparison, corpus: Corpus, out: str | Path | None) 
 
     Parameters
     ----------
-    comparison : Comparison
-    corpus : Corpus
     out : path or None
         The folder. By default it is `spkbench-results/` and the corpus's name, and simulated voices are not saved.
         Under `spkbench execute` it is in that command's `--out`, whatever the voices.

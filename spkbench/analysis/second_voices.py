@@ -19,7 +19,6 @@ def second_voices(study: Study, count: int = 8) -> CaptionedTable | str:
 
     Parameters
     ----------
-    study : Study
     count : int
         The most rows to give, the clearest first.
 

@@ -116,10 +116,6 @@ class Suspects:
         kind : {"labels", "misses", "false alarms", "speakers"}
         count : int
             The most rows to give.
-
-        Returns
-        -------
-        CaptionedTable
         """
         ranks = range(1, min(count, len(self.listed(kind))) + 1)
         rows = [{"Rank": str(rank), **self.case(kind, rank).facts} for rank in ranks]

@@ -20,7 +20,6 @@ def trial_sets(study: Study, *stages: str) -> list[str]:
 
     Parameters
     ----------
-    study : Study
     *stages : str
         Stages that must be able to run on them, such as "gib:1".
 
@@ -46,14 +45,9 @@ def first_experiment_marks(study: Study, on: str, transductive: bool = False) ->
 
     Parameters
     ----------
-    study : Study
     on : {"evaluation", "development"}
     transductive : bool
         Whether what is shown was fitted on the tested segments too.
-
-    Returns
-    -------
-    list of str
 
     Examples
     --------
@@ -81,10 +75,8 @@ def eer_by_size(
 
     Parameters
     ----------
-    study : Study
     stages : sequence of str
         Reducers in the notation, without G, such as "pca" or "pca,whiten".
-    scorer : str
     on : {"evaluation", "development"}, optional
         By default the development trials, if the corpus has them.
     points : int

@@ -29,7 +29,6 @@ def open_sound(
 
     Parameters
     ----------
-    path : str or Path
     channel : str or int, optional
         A or B, or a number from 1, where the file's channels differ.
     turns : str or Path, optional

@@ -193,10 +193,6 @@ class Explorer(widgets.VBox):
         ----------
         name : str
             One of `panels`, such as "map".
-
-        Returns
-        -------
-        Explorer
         """
         with self._lock:
             self._submit(self.panels[name])
@@ -211,10 +207,6 @@ class Explorer(widgets.VBox):
             Seconds for each panel, after which `TimeoutError` is raised.
         check : bool
             Raise the first error that a panel shows.
-
-        Returns
-        -------
-        Explorer
         """
         for panel in self.panels.values():
             panel.wait(timeout, check=check)

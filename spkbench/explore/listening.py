@@ -66,7 +66,6 @@ def background_labels(study: Study, system: Any) -> list[Any]:
 
     Parameters
     ----------
-    study : Study
     system : str, System or list of stages
 
     Returns

@@ -33,10 +33,6 @@ def tippett_figure(results: Sequence[Curve]) -> go.Figure:
     ----------
     results : sequence of Result
         Those that are not calibrated are left out.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
     """
     styled = _calibrated(results)
     traces: list[Spec] = []
@@ -67,10 +63,6 @@ def bayes_error_figure(results: Sequence[Curve]) -> go.Figure:
     ----------
     results : sequence of Result
         Those that are not calibrated are left out.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
     """
     styled = _calibrated(results)
     x = np.linspace(-3, 3, 241)

@@ -26,14 +26,6 @@ _MOST_POINTS = 5000
 def corpus_figure(corpus: Corpus) -> go.Figure:
     """Draw how many segments each speaker has, and their durations where those are known.
 
-    Parameters
-    ----------
-    corpus : Corpus
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> figure = corpus_figure(study.corpus)

@@ -49,13 +49,8 @@ def det_figure(
         Show the 95 % interval of the miss rate: shaded for one result, and by its edges for several.
     limits : (float, float), optional
         The least and greatest rate on both axes, as fractions. Fix them to keep the axes still while a slider moves.
-    title : str
     marks : sequence of str
         For the title, beside those that all the results bear.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
 
     Examples
     --------

@@ -61,10 +61,6 @@ def modes_figure(points: np.ndarray, modes: np.ndarray, eigenvalues: np.ndarray)
     modes, eigenvalues : arrays (N, n) and (n,)
         As `Spiral.modes` gives them.
 
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> from spkbench.analysis.toys import Spiral

@@ -17,10 +17,6 @@ def scores_figure(result: Curve) -> go.Figure:
     ----------
     result : Result
 
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> figure = scores_figure(study.score("distance"))

@@ -45,10 +45,6 @@ def is_speech(blocks: Iterable[np.ndarray], rate: int) -> bool:
         Consecutive samples, full scale ±1.
     rate : int
         Their sampling rate in hertz.
-
-    Returns
-    -------
-    bool
     """
     frames = partials_and_bands(blocks, rate)
     power = frames[2].sum(axis=0)

@@ -100,10 +100,6 @@ class Comparison(summary.ComparisonData):
         ----------
         band : bool
             Show the 95 % interval of each miss rate: shaded for one system, and by its edges for several.
-
-        Returns
-        -------
-        plotly.graph_objects.Figure
         """
         return det_figure(self.results, band=band)
 
@@ -117,10 +113,6 @@ class Comparison(summary.ComparisonData):
 
     def by(self, condition: str) -> ByCondition:
         """The results by a condition that was given to `compare` or `read_scores` as `by`.
-
-        Parameters
-        ----------
-        condition : str
 
         Returns
         -------
@@ -146,10 +138,6 @@ class Comparison(summary.ComparisonData):
         ----------
         setting : str, optional
             One of the column `setting` of `sweep`, such as "G". By default it is the first sweep's.
-
-        Returns
-        -------
-        plotly.graph_objects.Figure
 
         Examples
         --------
@@ -181,7 +169,6 @@ class Comparison(summary.ComparisonData):
 
         Parameters
         ----------
-        folder : path
         pdfs : mapping, optional
             The drawn files of `paper_figures`, by name, to be kept and replaced with the results.
         notify : callable
@@ -205,10 +192,6 @@ class Comparison(summary.ComparisonData):
         ----------
         folder : path
             One that `save` or `--out` wrote.
-
-        Returns
-        -------
-        Comparison
         """
         return Comparison(**vars(storage.load(Path(folder).expanduser())))
 
@@ -217,7 +200,6 @@ class Comparison(summary.ComparisonData):
 
         Parameters
         ----------
-        folder : path
         system : int or str
             Its position or name.
 

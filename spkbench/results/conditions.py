@@ -70,10 +70,6 @@ class ByCondition:
         ----------
         system : int or str
             Its position or name.
-
-        Returns
-        -------
-        plotly.graph_objects.Figure
         """
         number, grids = self._position(system), [_grid(table) for table in self._tables]
         rates = pd.concat(grids).drop(index=[MIXED, UNKNOWN], errors="ignore").stack().dropna()  # those are often few

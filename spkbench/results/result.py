@@ -267,10 +267,6 @@ class Result:
         mask : array of bool (n,)
             True for each trial to keep, in the order of `table()`.
 
-        Returns
-        -------
-        Result
-
         Examples
         --------
         >>> result = study.score("cosine")
@@ -311,10 +307,6 @@ class Result:
         ----------
         band : bool
             Shade the 95 % interval of the miss rate.
-
-        Returns
-        -------
-        plotly.graph_objects.Figure
         """
         return det_figure([self], band=band)
 

@@ -77,13 +77,8 @@ class CaseReport:
 
         Parameters
         ----------
-        path : str or Path
         overwrite : bool
             Replace the file if it exists, instead of refusing.
-
-        Returns
-        -------
-        Path
         """
         path = Path(path).expanduser()
         check_new_file(path, overwrite)

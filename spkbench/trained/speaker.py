@@ -41,28 +41,14 @@ class Speaker:
 
         Parameters
         ----------
-        path : str or Path
         overwrite : bool
             Replace the file if it exists, instead of refusing.
-
-        Returns
-        -------
-        Path
         """
         return storage.write(self, _CLASSES, Path(path).expanduser(), overwrite)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Speaker":
-        """Read a speaker that this or an earlier release saved. No code in the file can run.
-
-        Parameters
-        ----------
-        path : str or Path
-
-        Returns
-        -------
-        Speaker
-        """
+        """Read a speaker that this or an earlier release saved. No code in the file can run."""
         return storage.read(_CLASSES, _FORMAT_1, Path(path).expanduser(), "an enrolled speaker")
 
 

@@ -107,13 +107,8 @@ class TrainedSystem:
 
         Parameters
         ----------
-        path : str or Path
         overwrite : bool
             Replace the file if it exists, instead of refusing.
-
-        Returns
-        -------
-        Path
 
         Raises
         ------
@@ -124,16 +119,7 @@ class TrainedSystem:
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "TrainedSystem":
-        """Read a system that this or an earlier release saved. No code in the file can run.
-
-        Parameters
-        ----------
-        path : str or Path
-
-        Returns
-        -------
-        TrainedSystem
-        """
+        """Read a system that this or an earlier release saved. No code in the file can run."""
         return storage.read(_CLASSES, _FORMAT_1, Path(path).expanduser(), "a saved system")
 
     def vectors(
@@ -148,7 +134,6 @@ class TrainedSystem:
         Parameters
         ----------
         *recordings : str or Path
-        channel : str or int, optional
         turns, speaker_label : optional
             Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
 
@@ -168,7 +153,6 @@ class TrainedSystem:
         Parameters
         ----------
         *recordings : str, Path, or a sound from `open_sound`
-        channel : str or int, optional
 
         Returns
         -------
@@ -256,15 +240,10 @@ class TrainedSystem:
         ----------
         *recordings : str or Path
             No two may share audio.
-        channel : str or int, optional
         turns, speaker_label : optional
             Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
         one_person : bool
             State that the recordings hold one person. Otherwise it warns if they seem to hold more.
-
-        Returns
-        -------
-        Speaker
         """
         summaries, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
         if repeated := repeated_audio(summaries):
@@ -305,7 +284,6 @@ class TrainedSystem:
             From this system's `enrol`.
         recording : str or Path
             It may share no audio with the enrolment.
-        channel : str or int, optional
         turns, speaker_label : optional
             Who speaks when in a conversation, as for `open_sound`, and whose turns to use.
         population : str, Path, Corpus or Population, optional
@@ -469,10 +447,6 @@ class TrainedSystem:
             Measure at once what a validation needs too, which spares decoding the audio again.
         **corpus_options
             The keywords of `load_corpus`, such as `pattern`, `trials`, `enrol_condition` and `test_condition`.
-
-        Returns
-        -------
-        Population
         """
         if not isinstance(corpus, Corpus):
             if kind := storage.what_it_is(Path(corpus).expanduser()):
