@@ -9,6 +9,7 @@ from spkbench.errors import InputError, check_choice, check_integer
 from spkbench.frontend.mfcc import STEP_SECONDS, MelCepstrum, deltas
 from spkbench.frontend.normalise import standardise, warp
 from spkbench.frontend.voice import detect_speech
+from spkbench.runtime.models import ModelFile
 
 FRAMES_PER_SECOND = round(1 / STEP_SECONDS)
 NORMALISATIONS = ("warp", "mvn", "none")
@@ -37,7 +38,8 @@ class FrontEnd:
     normalisation: str = "warp"
     remove_offset: bool = True  # False in systems of format 1, which were trained with any DC offset left in
     # "default" has tones, music and noise cut out before this step; "energy", in systems of formats 1 and 2, does not.
-    detector: str = "default"
+    # With a model, Silero VAD cuts out all that is not speech.
+    detector: str | ModelFile = "default"
 
     def __post_init__(self) -> None:
         check_integer("cepstra", self.cepstra, 2, MOST_CEPSTRA)
@@ -53,6 +55,11 @@ class FrontEnd:
     @property
     def dimension(self) -> int:
         return 2 * self.cepstra
+
+    @property
+    def left_out(self) -> str:
+        """What its detector finds, as a user is told."""
+        return "pauses and other sounds" if isinstance(self.detector, ModelFile) else "tones, music or noise"
 
     @property
     def band_hz(self) -> tuple[float, float]:

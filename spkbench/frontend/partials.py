@@ -71,20 +71,22 @@ def drift(hertz: np.ndarray, lag: int) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True, error_model="numpy")
-def held_evidence(hertz: np.ndarray) -> np.ndarray:
+def held_evidence(hertz: np.ndarray, reach: float) -> np.ndarray:
     """(T,) bits for the steadiest partial that passes through each frame, from hertz (8, T), where 0 stands for none.
 
-    In each frame a partial gains a bit for every halving of its distance from where it began, below 0.2 %.
+    In each frame a partial gains a bit for every halving of its distance from where it began, below 0.2 %. One that
+    lies above most voices' pitch gains a little within `reach` hertz, since speech and beats make a tone waver.
     """
     evidence = np.zeros(hertz.shape[1])
     for i, start in np.ndindex(*hertz.shape):
         total, best, stop = 0.0, 0.0, start
-        for t in range(start + 1, min(start + 60, len(evidence)) if hertz[i, start] else 0):
+        for t in range(start + 1, min(start + 100, len(evidence)) if hertz[i, start] else 0):
             nearest = hertz[i, start]
             for j in range(_PARTIALS):
                 nearest = min(nearest, abs(hertz[j, t] - hertz[i, start]))
             ratio = nearest / (0.002 * hertz[i, start])
-            total -= 1 if ratio > 2 else np.log2(max(ratio, 1 / 8))
+            least = 0.28 if nearest < reach and hertz[i, start] > 370 else -1.0
+            total += least if ratio > 2 else max(least, -np.log2(max(ratio, 1 / 8)))
             if total > best:
                 best, stop = total, t + 1
             if total < max(best - 8, 0):

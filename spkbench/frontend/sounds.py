@@ -47,7 +47,7 @@ def other_sounds(blocks: Iterable[np.ndarray], rate: int) -> np.ndarray:
     found = other_frames(partials_and_bands(blocks, rate))
     edges = np.arange(len(found) + 1) * STEP_SECONDS + (WINDOW_SECONDS - STEP_SECONDS) / 2
     edges[[0, -1]] = 0, len(found) * STEP_SECONDS + WINDOW_SECONDS
-    return edges[_spans(found)]
+    return edges[spans(found)]
 
 
 def other_frames(frames: np.ndarray) -> np.ndarray:
@@ -116,10 +116,11 @@ def _judge(hertz: np.ndarray, powers: np.ndarray, bands: np.ndarray, peak: float
     changes = np.where(smoothed > np.maximum(6 * background, peak / 6000), _change(_decibels(smoothed), 5), np.inf)
     hiss = _bits(np.sort(np.abs(changes), axis=0)[:2].mean(axis=0), 0.7) - voiced
     found = alone | _adding_up(np.where(excess > peak / 600, hiss, -2), np.ones_like(clear), 23)
-    found |= held_evidence(hertz * (standing_out & (powers > peak / 1000))) > 19
+    strong = hertz * (standing_out & (powers > peak / 1000))
+    found |= (held_evidence(strong, 0.0) > 19) | (held_evidence(strong, 30.0) > 40)
 
     likely = _adding_up(stillness + 0.15, audible, 12)  # less will do next to a sound
-    for start, stop in _spans(maximum_filter1d(found | likely, 25)):
+    for start, stop in spans(maximum_filter1d(found | likely, 25)):
         found[start:stop] |= likely[start:stop] & found[start:stop].any()
     return np.array([audible, _with_edges(alone, audible), _with_edges(found, audible)])
 
@@ -155,10 +156,10 @@ def _with_edges(found: np.ndarray, audible: np.ndarray) -> np.ndarray:
     if not found.any():
         return found
     found = maximum_filter1d(found, 7)
-    for start, stop in _spans(audible & ~found):  # an attack or a decay
+    for start, stop in spans(audible & ~found):  # an attack or a decay
         if stop - start < 15 and found[max(start - 1, 0) : stop + 1].any():
             found[start:stop] = True
-    for start, stop in _spans(~found):  # a note that was missed, or the rest between two
+    for start, stop in spans(~found):  # a note that was missed, or the rest between two
         if start and stop < len(found) and audible[start:stop].sum() < 40:
             found[start:stop] = maximum_filter1d(audible[start:stop], 25) | (stop - start < 50)
     return found
@@ -191,5 +192,6 @@ def _decibels(power: np.ndarray) -> np.ndarray:
     return 10 * np.log10(np.maximum(power, _TINY))
 
 
-def _spans(mask: np.ndarray) -> np.ndarray:
+def spans(mask: np.ndarray) -> np.ndarray:
+    """(K, 2) the start and stop of each run of true values."""
     return np.flatnonzero(np.diff(np.concatenate([[False], mask, [False]]))).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """A chain: stages in an order that works, from audio or imported vectors to one score for each trial."""
 
 import copy
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -12,11 +13,13 @@ import numpy as np
 from spkbench.corpus.audio.degradation import Channel, Degradation
 from spkbench.errors import InputError, check_integer
 from spkbench.frontend import FrontEnd
+from spkbench.frontend.silero import check_detector
 from spkbench.pipeline.augment import Augment
 from spkbench.pipeline.encoder import Encoder
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.ubm import UBM
 from spkbench.reduce import Centre, Supervectors
+from spkbench.runtime.models import find_model
 from spkbench.scoring import Backend
 from spkbench.stage import KINDS, MemoryNeed, Shape, Stage, Vectors
 
@@ -38,6 +41,7 @@ class Acoustics:
     seed: int = 0
     encoder: Encoder | None = None  # in place of the supervectors
     calls: float | str | None = None  # see `Channel.parse`
+    voice_detector: Any = None  # see `find_model`
 
     def __post_init__(self) -> None:
         check_integer("components", self.components, 1)
@@ -47,6 +51,10 @@ class Acoustics:
         if self.calls is not None:
             channel = Channel.parse(self.calls)
             object.__setattr__(self, "calls", str(channel) if ":" in str(channel) else channel.strength)
+        if self.voice_detector is not None:
+            if not isinstance(self.voice_detector, str | os.PathLike) or not self.voice_detector:
+                raise InputError(f"voice_detector is {self.voice_detector!r}; give Silero VAD's ONNX file or hub name.")
+            object.__setattr__(self, "voice_detector", os.fspath(self.voice_detector))
         self.frontend(16000)
 
     @property
@@ -57,7 +65,11 @@ class Acoustics:
 
     def frontend(self, rate: int) -> FrontEnd:
         telephone = self.telephone or self.calls is not None
-        return FrontEnd.for_audio(rate, cepstra=self.cepstra, telephone=telephone, normalisation=self.normalisation)
+        usual = FrontEnd.for_audio(rate, cepstra=self.cepstra, telephone=telephone, normalisation=self.normalisation)
+        if not self.voice_detector:
+            return usual
+        check_detector(model := find_model(self.voice_detector))
+        return replace(usual, detector=model)
 
 
 @dataclass(frozen=True, eq=False)

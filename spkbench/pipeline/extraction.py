@@ -18,9 +18,11 @@ from spkbench.corpus.audio.samples import Samples
 from spkbench.errors import InputError
 from spkbench.frontend import resample
 from spkbench.frontend.signature import signature
+from spkbench.frontend.silero import not_speech
 from spkbench.frontend.sounds import other_sounds
 from spkbench.runtime.cache import Arrays, Cache
 from spkbench.runtime.fingerprint import fingerprint
+from spkbench.runtime.models import ModelFile
 from spkbench.runtime.parallel import parallel_map, spans
 from spkbench.stage import Frames, Stage
 
@@ -34,7 +36,7 @@ class Route:
     """What happens to a recording before any stage sees it."""
 
     rate: int
-    detector: str  # see `FrontEnd`
+    detector: str | ModelFile  # see `FrontEnd`
     degradations: tuple[Degradation, ...] = ()
 
 
@@ -63,8 +65,11 @@ class Listener:
         """The audio without what is not speech, and what is remembered of the whole."""
         if route not in self._heard:
             audio = self.degrade(route.rate, route.degradations)
-            only_speech = getattr(self.sound, "only_speech", False)
-            stretches = np.empty((0, 2)) if only_speech else other_sounds(audio.blocks(route.rate), route.rate)
+            stretches = np.empty((0, 2))
+            if isinstance(route.detector, ModelFile):
+                stretches = not_speech(route.detector, audio.blocks(route.rate), route.rate)
+            elif not getattr(self.sound, "only_speech", False):
+                stretches = other_sounds(audio.blocks(route.rate), route.rate)
             facts = {"digest": np.array(audio.key), "other_sounds": stretches}
             if not route.degradations:  # copies are looked for where no noise can hide them
                 facts["signature"] = signature(audio.blocks(route.rate), route.rate, stretches)

@@ -55,7 +55,7 @@ class RecordingSummary:
             [f"{self.name} is stated to be one person, so no second voice was looked for."] if self.one_person else []
         )
         if self.is_speech and self.other_seconds:
-            notes.append(f"{self.name}: {self.other_seconds:.1f} s of tones, music or noise were left out.")
+            notes.append(f"{self.name}: {self.other_seconds:.1f} s that are not speech were left out.")
         return notes
 
     def timeline(self) -> dict[str, np.ndarray]:

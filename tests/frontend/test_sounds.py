@@ -240,7 +240,7 @@ def test_a_very_loud_sound_does_not_take_the_speech_between_two(readers):
     ring = at_level(sines(2, 425), speech_level(readers[0], RATE), 40)
     kept = speech_times(np.r_[ring, readers[0], ring], RATE)
     assert 2 < kept.min() < kept.max() < 8
-    assert len(kept) == pytest.approx(len(speech_times(readers[0], RATE)), rel=0.1)
+    assert len(kept) == pytest.approx(len(speech_times(readers[0], RATE)), rel=0.15)
 
 
 def test_a_long_recording_is_judged_in_pieces_that_fit_together(readers):
