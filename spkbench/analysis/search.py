@@ -8,7 +8,7 @@ import numpy as np
 
 from spkbench.corpus import Corpus, Split
 from spkbench.errors import InputError
-from spkbench.pipeline.named import MVN, SystemSettings
+from spkbench.pipeline.named import CODE, MVN, SystemSettings
 from spkbench.results import Result
 from spkbench.study import Study
 
@@ -16,8 +16,6 @@ from spkbench.study import Study
 LEAST_GAIN = 0.01  # the share of Cllr that a change must save; anything less is taken for chance
 
 _13, _24 = "cepstra=13", "cepstra=24"
-_PCA = "pca:{length},whole,cap,whiten="
-_GIB = "gib:{length},whole,shrinkage=0.7,cap"
 
 # The options for each field of a `SystemSettings`, in the order of the search.
 OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
@@ -29,21 +27,11 @@ OPTIONS: dict[str, dict[str, tuple[Any, ...]]] = {
         "front_ends": ((_13,), (_24,), (_24, _13), (_24, _13, MVN), (_24, _13, f"{MVN}+augment:channels=1")),
     },
     "compact": {
-        "reduction": (
-            f"nap:5,cap+{_PCA}0.3",
-            f"nap:5,cap+{_PCA}0.3+lnorm+wccn:shrinkage=0.7",
-            f"nap:10,cap+{_PCA}0.5",
-            f"lnorm+wccn:shrinkage=0.8+{_PCA}0.5",
-            f"gib:16,cap+{_PCA}0.5",
-            f"lnorm+pca:600,whole,cap+{_GIB}",
-            f"lnorm+laplacian:600,whole,cap+{_GIB}",
-            "ivector:{length},cap+wccn:shrinkage=0.7",
-        ),
-        "scorer": ("cosine", "lnorm+svm", "lnorm+plda"),
+        "reduction": tuple(f"{stages}+{CODE}" for stages in ("nap:10,cap", "nap:30,cap", "lnorm+wccn:shrinkage=0.8")),
+        "scorer": ("cosine", "svm"),
         "normalisation": ("", "s", "as:200"),
         "components": (32, 64, 128),
         "front_ends": ((_13,), (_24,), (MVN,), (_24, _13)),
-        "copies": ("", "augment:channels=1", "augment:speeds=2", "augment:speeds=4"),
     },
 }
 

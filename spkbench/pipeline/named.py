@@ -12,18 +12,17 @@ class SystemSettings:
 
     components: int
     front_ends: tuple[str, ...]  # settings of `ubm`, each perhaps with copies of its own
-    copies: str
-    reduction: str  # a {length} in it is shared among the front ends
+    reduction: str  # {bytes} in it is each front end's share of `n_bytes`
     scorer: str
     normalisation: str
-    length: int = 0
+    n_bytes: int = 0
     fused_with: tuple[str, ...] = ()  # systems with other stages
     equal_weights: bool = False  # for parts so alike that few speakers would weigh them by chance
 
     @property
     def parts(self) -> list[str]:
-        stages = [self.copies, self.reduction, self.scorer, self.normalisation]
-        tail = "+".join(filter(None, stages)).format(length=self.length // len(self.front_ends))
+        stages = [self.reduction, self.scorer, self.normalisation]
+        tail = "+".join(filter(None, stages)).format(bytes=self.n_bytes // len(self.front_ends))
         return [*(f"ubm:{self.components},{front_end}+{tail}" for front_end in self.front_ends), *self.fused_with]
 
     @property
@@ -32,8 +31,10 @@ class SystemSettings:
 
     def fusing(self, count: int) -> str:
         """The notation for its first `count` parts."""
-        fused = f"fuse({'|'.join(self.parts[:count])})" + "+calibrate:equal" * self.equal_weights
-        return fused if count > 1 else f"{self.parts[0]}+calibrate"
+        if count == 1:
+            return f"{self.parts[0]}+calibrate"
+        fused = f"fuse({'|'.join(self.parts[:count])})"
+        return f"{fused}+calibrate:equal" if self.equal_weights else fused
 
     @property
     def unnormalised(self) -> bool:
@@ -41,24 +42,23 @@ class SystemSettings:
 
 
 _WARPED = ("cepstra=24", "cepstra=13")
-_PCA = "nap:5,cap+pca:{length},whole,cap,whiten=0.3"
-_PCA_WCCN = f"{_PCA}+lnorm+wccn:shrinkage=0.7"
-_IVECTORS = SystemSettings(64, (UNNORMALISED,), "", "ivector:{length},cap", "lnorm+plda", "", length=200)
+_IVECTORS = f"ubm:64,{UNNORMALISED}+ivector:200,cap+lnorm+plda"
+# Bits that follow the variance did no better here than equal bits, which are quicker.
+CODE = "lnorm+bytes:{bytes},power=0,pad"
+_CODED_13 = f"ubm:128,cepstra=13+nap:30,cap+{CODE.format(bytes=512)}+svm"
+_CODED_IVECTORS = f"ubm:64,{UNNORMALISED}+ivector:100,iterations=2,cap+{CODE.format(bytes=64)}+plda"
 
 NAMED_SYSTEMS: dict[str, tuple[SystemSettings, ...]] = {
     "best": (
         # A cohort takes a third of the SVM's impostors, which only a large background can spare.
-        SystemSettings(128, _WARPED, "", "nap:30,cap", "lnorm+svm", "", equal_weights=True),
-        SystemSettings(128, (*_WARPED, f"{MVN}+augment:channels=1"), "", "nap:30,cap", "lnorm+svm", "zt"),
-        SystemSettings(64, (UNNORMALISED,), "", "nap:10,cap", "lnorm+svm", "", fused_with=(*_IVECTORS.parts,)),
+        SystemSettings(128, _WARPED, "nap:30,cap", "lnorm+svm", "", equal_weights=True),
+        SystemSettings(128, (*_WARPED, f"{MVN}+augment:channels=1"), "nap:30,cap", "lnorm+svm", "zt"),
+        SystemSettings(64, (UNNORMALISED,), "nap:10,cap", "lnorm+svm", "", fused_with=(_IVECTORS,)),
     ),
+    # The first and the last of those, made smaller and coded in 1,024 bytes.
     "compact": (
-        # Copies at other speeds give PCA the voices that a small background lacks.
-        SystemSettings(64, ("cepstra=24",), "augment:speeds=4", _PCA, "lnorm+svm", "", length=256),
-        # In a narrow band, more cepstra would resolve the pitch.
-        SystemSettings(64, ("cepstra=13",), "augment:speeds=2", _PCA_WCCN, "lnorm+svm", "", length=256),
-        SystemSettings(64, (MVN,), "augment:channels=1", _PCA_WCCN, "lnorm+svm", "s", length=256),
-        _IVECTORS,
+        SystemSettings(64, ("cepstra=24",), f"nap:30,cap+{CODE}", "svm", "", 512, (_CODED_13,), equal_weights=True),
+        SystemSettings(64, (UNNORMALISED,), f"nap:10,cap+{CODE}", "svm", "", 960, (_CODED_IVECTORS,)),
     ),
 }
 

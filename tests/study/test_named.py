@@ -11,7 +11,7 @@ from spkbench.corpus.simulated import simulate
 from spkbench.pipeline import Experiment, choice, run
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings
 
-WEAK = SystemSettings(8, ("cepstra=13",), "", "random:1,whole", "cosine", "")
+WEAK = SystemSettings(8, ("cepstra=13",), "random:1,whole", "cosine", "")
 GOOD = replace(WEAK, reduction="nap:3")
 TOO_LARGE = replace(WEAK, reduction="lda:99")
 
@@ -151,4 +151,4 @@ def test_a_choice_on_few_speakers_is_said_to_be_rough(offer):
 def test_the_named_systems_beat_the_baseline_on_a_small_background(voices):
     baseline, best, compact, fused = Study(voices).compare("svm", "best", "compact", "fuse(compact|cosine)")
     assert best.eer < baseline.eer and compact.eer < baseline.eer
-    assert compact.dimension <= 256 and fused.dimension == compact.dimension + 3328
+    assert compact.bytes == 1024 and fused.bytes == 1024 + 4 * 3328

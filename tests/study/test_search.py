@@ -9,7 +9,7 @@ from spkbench.analysis.search import OPTIONS, Thinned, search
 from spkbench.cli import main
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings
 
-WEAK = SystemSettings(16, ("cepstra=13",), "", "random:1", "cosine", "")
+WEAK = SystemSettings(16, ("cepstra=13",), "random:1", "cosine", "")
 
 
 def test_the_search_keeps_gains_and_scores_no_evaluation_speaker(voices):
