@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmarks import encoder, growth, kernels, machine, page, pipeline
+from benchmarks import codes, encoder, growth, kernels, machine, page, pipeline
 from benchmarks.measure import HOME, Disagreement
 
 PARTS = {
@@ -27,6 +27,7 @@ PARTS = {
     "named": pipeline.named_systems,
     "precision": pipeline.precision,
     "encoder": encoder.encoder,
+    "codes": codes.codes,
     "hours": growth.hours,
     "components": growth.components,
     "trials": growth.trials,

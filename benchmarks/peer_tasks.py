@@ -128,6 +128,23 @@ def sklearn_svms(impostors: np.ndarray, targets: np.ndarray, cost: np.ndarray) -
     return {"training": training, "seconds": multiplying + training + scoring, "scores": scores}
 
 
+def faiss_codes(vectors: np.ndarray, background: np.ndarray, size: np.ndarray) -> Answer:
+    """What each of FAISS's codes of at most `size` bytes decodes the vectors to."""
+    import faiss
+
+    size, width = int(size), vectors.shape[1]
+    recipes = {"PQ": f"PQ{size}np", "PCA, PQ": f"PCAR{min(4 * size, width)},PQ{size}np", "OPQ": f"OPQ{size},PQ{size}np"}
+    if size > 8:  # RaBitQ stores two floats beside its bits
+        recipes["RaBitQ"] = f"PCAR{min(8 * (size - 8), width)},RaBitQ"
+    answer = {}
+    for name, recipe in recipes.items():
+        index = faiss.index_factory(width, recipe)
+        index.train(vectors[: int(background)])
+        assert index.sa_code_size() <= size
+        answer[name] = index.sa_decode(index.sa_encode(vectors))
+    return answer
+
+
 if __name__ == "__main__":
     task, question, answer = sys.argv[1:]
     np.savez(answer, **globals()[task](**np.load(question)))

@@ -17,7 +17,7 @@ from benchmarks.measure import HOME
 from spkbench.gmm import GMM
 
 _KALDI, _PYTHON = HOME / ".peers" / "kaldi", HOME / ".peers" / "python"
-_LIBRARIES = ("scikit-learn", "h5py", "pandas", "matplotlib", "soundfile", "tqdm", "pyyaml", "six")
+_LIBRARIES = ("scikit-learn", "h5py", "pandas", "matplotlib", "soundfile", "tqdm", "pyyaml", "six", "faiss-cpu")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -45,8 +45,8 @@ def kaldi(program: str, *arguments: object) -> float:
 def python(task: str, scratch: Path, **arrays: Any) -> dict[str, np.ndarray]:
     """What the function `task` of peer_tasks.py gives for these arguments."""
     interpreter = _PYTHON / "bin" / "python"
-    if not any(_PYTHON.glob("lib/*/site-packages/sidekit-*")):
-        click.echo("Installing SIDEKIT and scikit-learn ...")
+    if not all(any(_PYTHON.glob(f"lib/*/site-packages/{name}-*")) for name in ("sidekit", "faiss_cpu")):
+        click.echo("Installing SIDEKIT, FAISS and scikit-learn ...")
         _run(sys.executable, "-m", "venv", "--clear", _PYTHON)
         _run(interpreter, "-m", "pip", "install", *_LIBRARIES)
         _run(interpreter, "-m", "pip", "install", "--no-deps", "sidekit==1.4.3")  # the rest is for neural networks
@@ -58,7 +58,9 @@ def python(task: str, scratch: Path, **arrays: Any) -> dict[str, np.ndarray]:
 
 def versions() -> str:
     records = [*_KALDI.glob("conda-meta/*.json"), *_PYTHON.glob("lib/*/site-packages/*.dist-info")]
-    found = [re.match(r"(kaldi|libopenblas|sidekit|scikit_learn|numpy)-([\d.]*\d)", path.name) for path in records]
+    found = [
+        re.match(r"(kaldi|libopenblas|sidekit|faiss_cpu|scikit_learn|numpy)-([\d.]*\d)", path.name) for path in records
+    ]
     return ", ".join(sorted(f"{match[1]} {match[2]}" for match in found if match))
 
 

@@ -126,7 +126,13 @@ def named_systems(speech: Path, scratch: Path) -> Findings:
     ]
     baseline = costs.pop("svm").seconds
     targets = [
-        Target(f"A first run of `{name}`", "the baseline's", cost.seconds / baseline, 10, at_most=True)
+        Target(
+            f"A first run of `{name}`",
+            "the baseline's",
+            cost.seconds / baseline,
+            2 if name == "compact" else 10,
+            at_most=True,
+        )
         for name, cost in costs.items()
     ]
     return Findings(targets, rows)
