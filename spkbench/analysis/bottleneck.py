@@ -1,5 +1,6 @@
 """The bottleneck solved once for every β and G, and checks of what the paper says about it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from scipy.optimize import minimize
 
 from spkbench.analysis.directions import Directions
 from spkbench.pipeline import Experiment
-from spkbench.reduce import GIB, LDA, PCA
+from spkbench.reduce import GIB, LDA, PCA, Bytes
 from spkbench.reduce.information import (
     HeldOutInformation,
     bottleneck_weights,
@@ -277,3 +278,50 @@ def _minimised(total: np.ndarray, within: np.ndarray, beta: float) -> np.ndarray
     start = np.random.default_rng(0).standard_normal(size * size)
     best = minimize(lagrangian, start, jac=True, method="BFGS", options={"gtol": 1e-9}).x.reshape(size, size)
     return np.linalg.svd(best @ np.linalg.cholesky(total), compute_uv=False)
+
+
+def real_codes(study: Study, on: str, betas: Sequence[float] = (1.5, 2, 4, 10)) -> pd.DataFrame:
+    """Write the bits that the bottleneck asks for at each β, and measure what they keep of the background.
+
+    Parameters
+    ----------
+    study : Study
+    on : {"evaluation", "development"}
+        Of the development folds, the first is taken.
+    betas : sequence of float
+        One at which no direction is open is left out.
+
+    Returns
+    -------
+    DataFrame (a row for each β)
+        In bits: the `predicted` I(T;X), the whole bytes `written` for it, and the predicted I(T;Y), `of_speaker`. Then
+        the I(T;Y) that follows from the real errors of a code whose bits went `by_gib`'s rule, or `by_variance`.
+
+    Examples
+    --------
+    >>> real_codes(study, "development", [2])
+    """
+    speakers = study.experiments(on)[0].speakers
+    background = study.vectors((), on)[0][: len(speakers)]
+    fitted = [GIB(1).fit(block, speakers) for block in background.blocks()]
+    eigenvalues, sample = (
+        np.concatenate([each.eigenvalues_ for each in fitted]),
+        background[:: len(speakers) // 100 + 1],
+    )
+
+    def coordinates(vectors: Vectors) -> np.ndarray:
+        return np.hstack([block @ each.directions_ for block, each in zip(vectors.blocks(), fitted, strict=True)])
+
+    def kept_of_speaker(code: Bytes) -> float:
+        exact, decoded = coordinates(sample), coordinates(code.fit(background, speakers).transform(sample))
+        explained = np.maximum(1 - ((exact - decoded) ** 2).sum(axis=0) / (exact**2).sum(axis=0), 0)
+        return direction_information(1 - explained * (1 - eigenvalues)).sum()
+
+    curve, rows = information_curve(eigenvalues, np.array(betas)), []
+    for beta, predicted, of_speaker in zip(betas, curve.complexity, curve.relevance, strict=True):
+        if size := int(np.ceil(predicted / 8)):
+            codes = Bytes(size, gib=True, pad=True), Bytes(size, power=1, pad=True)
+            rows.append([beta, predicted, 8 * size, of_speaker, *map(kept_of_speaker, codes)])
+    table = pd.DataFrame(rows, columns=["beta", "predicted", "written", "of_speaker", "by_gib", "by_variance"])
+    table.attrs["eigenvalues"] = eigenvalues.tolist()  # for the curve itself
+    return table

@@ -279,3 +279,37 @@ def kept_information_figure(
     y = {"title": "Bits in a segment, over all blocks", "zeroline": True, "rangemode": "tozero"}
     shapes = [upright(claimed, f"The claim: {claimed}", len(fitted))]
     return go.Figure(panel(traces, "Information about the speaker", marks, x, y, (680, 430), shapes=shapes))
+
+
+def real_codes_figure(codes: pd.DataFrame, marks: Sequence[str] = ()) -> go.Figure:
+    """Draw real codes beside the information curve that predicts them.
+
+    Parameters
+    ----------
+    codes : DataFrame
+        From `real_codes`.
+    marks : sequence of str
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
+    curve = information_curve(codes.attrs["eigenvalues"], np.geomspace(1, 1.2 * max(codes["beta"], default=10), 150))
+    labels: Spec = {"text": [f"β = {beta:g}" for beta in codes["beta"]], "mode": "markers+text"}
+    traces = [
+        line(curve.complexity, curve.relevance, *_MEASURES["fitted"]),
+        dots(
+            codes["predicted"],
+            codes["of_speaker"],
+            "predicted",
+            _GIB,
+            8,
+            "circle-open",
+            textposition="top left",
+            **labels,
+        ),
+        dots(codes["written"], codes["by_gib"], "written by GIB's rule", _GIB, 9, "square"),
+        dots(codes["written"], codes["by_variance"], "written by variance", METHOD_COLOURS["pca"], 9, "diamond"),
+    ]
+    axes = "Bits written, or I(T;X)", "Kept of the speaker, I(T;Y) (bits)"
+    return go.Figure(panel(traces, "Real codes on the information curve", marks, *axes, (640, 440)))

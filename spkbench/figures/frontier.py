@@ -1,6 +1,5 @@
 """Error against size, and the steps that lead to a system."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,21 +44,12 @@ def frontier_figure(frontier: Any) -> go.Figure:
     >>> lines = {"pca": [study.score("pca:2+cosine"), study.score("pca:4+cosine")]}
     >>> figure = frontier_figure(Frontier(study, "evaluation", lines))
     """
-    return size_figure(frontier.lines)
+    return go.Figure(frontier_spec(frontier))
 
 
-def leaders_of(lines: Mapping[str, Sequence[Any]]) -> list[Any]:
-    """The results, smallest first, that nothing in as few bytes beats."""
-    leaders: list[Any] = []
-    for result in sorted((r for own in lines.values() for r in own if r.bytes), key=lambda r: (r.bytes, r.eer)):
-        if not leaders or result.eer < leaders[-1].eer:
-            leaders.append(result)
-    return leaders
-
-
-def size_figure(lines: Mapping[str, Sequence[Any]]) -> go.Figure:
-    """EER against bytes, from the results of each named line."""
-    leaders, results = leaders_of(lines), [result for own in lines.values() for result in own if result.bytes]
+def frontier_spec(frontier: Any, budget: int | None = None) -> Spec:
+    """With a `budget` of bytes, that and its winner are marked."""
+    leaders, results = frontier.leaders, [result for own in frontier.lines.values() for result in own if result.bytes]
     lengths, errors = [each.bytes for each in leaders], _percent([each.eer for each in leaders])
     longest = max(each.bytes for each in results)
     traces = [
@@ -68,7 +58,7 @@ def size_figure(lines: Mapping[str, Sequence[Any]]) -> go.Figure:
         ),
         dots(lengths, errors, "on the frontier", INK, 19, "circle-open", hoverinfo="skip"),
     ]
-    for number, (name, own) in enumerate(lines.items()):
+    for number, (name, own) in enumerate(frontier.lines.items()):
         own = [each for each in own if each.bytes]
         if not own:
             continue
@@ -85,7 +75,8 @@ def size_figure(lines: Mapping[str, Sequence[Any]]) -> go.Figure:
             "error_y": bars,
             "text": [plain(each.system) for each in own],
         }
-        traces.append(line([each.bytes for each in own], eers, plain(label), colour, width=1.5, **look))
+        dash = "dot" if "bytes:" in own[-1].system else "solid"
+        traces.append(line([each.bytes for each in own], eers, plain(label), colour, dash, 1.5, **look))
     marks = [mark for mark in results[0].marks if mark not in _OF_A_SYSTEM]
     x: Spec = {
         "title": "Bytes of a speaker's vector",
@@ -98,7 +89,11 @@ def size_figure(lines: Mapping[str, Sequence[Any]]) -> go.Figure:
     lowest, highest = np.fmax(ends.min(), points.min() / 2), np.fmin(ends.max(), 1.5 * points.max())
     y["range"] = np.log10([lowest / 1.1, highest * 1.1]).tolist()
     layout = {"legend": {"font": {"size": 11}}, "margin": {"l": 60, "r": 160, "t": 58, "b": 50}}
-    return go.Figure(panel(traces, "Error against size", marks, x | {"tickformat": ","}, y, (860, 540), **layout))
+    if budget:
+        winner = frontier.winner(budget)
+        traces.append(line([budget] * 2, [lowest / 1.1, highest * 1.1], "budget", INK, "dot", 1, hoverinfo="skip"))
+        traces.append(dots([winner.bytes], _percent([winner.eer]), "its winner", INK, 27, "square-open"))
+    return panel(traces, "Error against size", marks, x | {"tickformat": ","}, y, (860, 500), **layout)
 
 
 def _percent(rates: list) -> np.ndarray:

@@ -152,7 +152,7 @@ class TestWithAModel:
     def test_the_frontier_shows_it_and_pairs_the_reducers_with_it(self, study, model):
         frontier = Frontier(study, "development", {"baseline": [study.score("svm", "development")]})
         figure = frontier_figure(frontier.with_encoder(model))
-        assert sum("(pretrained)" in trace.name for trace in figure.data) == 2
+        assert sum("(pretrained)" in trace.name for trace in figure.data) == 4
         assert "pretrained" not in figure.layout.title.text
         helped = reducers_on_embeddings(study, model, 8)
         assert [each.dimension for each in helped] == [24, *[8] * 6, 24] and all(each.pretrained for each in helped)
