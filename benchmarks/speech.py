@@ -1,7 +1,9 @@
 """Real speech in the forms that the parts need. Features are kept in the usual cache."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +26,24 @@ def frames(speech: Path, role: str, count: int, *, cepstra: int = 13, every: int
 
 def thinned(speech: Path, every: int) -> Corpus:
     corpus = standard_study(speech).loaded
-    rows = np.flatnonzero(corpus.segments.groupby("role").cumcount() % every == 0)
+    return only(corpus, np.flatnonzero(corpus.segments.groupby("role").cumcount() % every == 0))
+
+
+def only(corpus: Corpus, rows: np.ndarray) -> Corpus:
     return Corpus(corpus.name, corpus.segments.iloc[rows].reset_index(drop=True), tuple(corpus.sounds[n] for n in rows))
+
+
+def decode_once(jobs: Sequence[tuple[Study, Any]]) -> None:
+    """Caches the frames that each system needs in its study. The studies differ only in their calls."""
+    first = jobs[0][0]
+    dataset = first._runner.dataset
+    stages = [(study.acoustics.channel, study.chains(system)[0].taking("audio")) for study, system in jobs]
+    with first.running():
+        dataset.extract(
+            lambda corpus: [
+                (dataset.over(channel).extraction(own), range(len(corpus.sounds))) for channel, own in stages
+            ]
+        )
 
 
 def cache_with_frames(speech: Path, folder: Path) -> Path:

@@ -2,46 +2,53 @@
 
 The design rests on counts of speakers alone, and is not to be changed for the sake of a verdict. Four folds are the
 fewest that leave LibriSpeech the 121 training speakers which the last claim needs. CREMA-D keeps its own protocol.
+The calls have strength 1, which `benchmarks.calls` explains.
 """
 
 import json
 import re
 from dataclasses import asdict
+from importlib.metadata import version
 from math import isinf
 from pathlib import Path
 from typing import Any
 
 import click
 
-from benchmarks import page
+from benchmarks import page, speech
 from benchmarks.measure import HOME
 from spkbench import Study
+from spkbench.analysis.calls import recorded_calls
 from spkbench.analysis.table import with_interval
 from spkbench.claims import CLAIMS, Replication, exhibits, published
-from spkbench.claims.designs import BASELINE, DESIGNS, Scale
+from spkbench.claims.designs import DESIGNS, Scale
 from spkbench.claims.outcome import Outcome
-from spkbench.claims.verdicts import INDENT, RECORD
+from spkbench.claims.verdicts import INDENT, RECORD, recorded_conditions
+from spkbench.figures import save_figure
 
 PAGE = HOME.parent / "docs" / "papers.md"
 SEEDS = 3
-# The heading, the corpus, whether it is heard in the telephone band, and the folds.
+# The heading, the corpus, how it is heard, and the folds.
 CONDITIONS = {
-    "wideband": ("LibriSpeech", "speech", False, 4),
-    "telephone": ("LibriSpeech, telephone band", "speech", True, 4),
-    "emotions": ("CREMA-D", "emotions/protocol.csv", False, None),
+    "calls": ("LibriSpeech, simulated calls", "speech", {"calls": 1}, 4),
+    "wideband": ("LibriSpeech", "speech", {}, 4),
+    "telephone": ("LibriSpeech, telephone band", "speech", {"telephone": True}, 4),
+    "emotions": ("CREMA-D", "emotions/protocol.csv", {}, None),
 }
 CONTROLLED = "wideband"  # the condition in which the controls are run
 
 
 def measure(condition: str, shared: Path) -> dict[str, Any]:
-    heading, corpus, telephone, folds = CONDITIONS[condition]
-    papers = Replication(Study(shared / corpus, telephone=telephone), seeds=SEEDS, cross_validate=folds)
+    heading, corpus, heard, folds = CONDITIONS[condition]
+    study = Study(shared / corpus, **heard)
+    speech.decode_once([(study, "ubm"), (study, f"ubm:cepstra={Scale().cepstra}")])
+    papers = Replication(study, seeds=SEEDS, cross_validate=folds)
     systems = {}
     for experiment in DESIGNS:
         outcome = papers.outcome(experiment, controls=condition == CONTROLLED)
         systems[experiment] = {method: _figures(outcome, method) for method in outcome.results}
     findings = {claim: asdict(papers.finding(claim)) for claim in CLAIMS}
-    return {"heading": heading, "findings": findings, "systems": systems}
+    return {"heading": heading, "version": version("spkbench"), "findings": findings, "systems": systems}
 
 
 def _figures(outcome: Outcome, method: str) -> dict[str, Any]:
@@ -69,7 +76,8 @@ def _plain(value: Any) -> Any:
 
 def current_page() -> str:
     """The docs page, with its tables as the record has them."""
-    tables = {"verdicts": _verdict_rows, "systems": _system_rows, "controls": _control_rows}
+    tables = {"verdicts": _verdict_rows, "systems": _system_rows, "controls": _control_rows, "pca": _pca_rows}
+    tables["limits"] = lambda: exhibits.recorded_limits().rows
     return page.filled(
         PAGE.read_text("utf-8"), lambda name: re.sub(r"(?<=[\s(])-(?=\d)", "−", page.table(tables[name]()))
     )
@@ -83,44 +91,47 @@ def _verdict_rows() -> list[dict[str, str]]:
 
 
 def _system_rows() -> list[dict[str, str]]:
-    rows, conditions = [], json.loads(RECORD.read_bytes()).values()
-    for (experiment, method), printed in published().iterrows():
-        design = DESIGNS[experiment](Scale(), Scale().components)
-        title = f"{design.title}: C = {printed['components']}, D = {printed['features']}" * (method == BASELINE)
-        row = {"Experiment": title, "System": f"`{design.systems[method]}`", "The paper": str(printed["eer_percent"])}
-        for condition in conditions:
-            ours = condition["systems"][experiment][method]
-            capped = f", G = {ours['length'] // printed['features']}" * (ours["length"] != printed["dimension"])
-            row[condition["heading"]] = with_interval(ours["eer_percent"]) + capped
-        rows.append(row)
-    return rows
+    return [row | {"System": f"`{row['System']}`"} for row in exhibits.recorded_systems().rows]
+
+
+def _pca_rows() -> list[dict[str, str]]:
+    table = recorded_calls().set_index(["experiment", "case", "system"]).sort_index().loc["strength", "Strength 1"]
+    return [
+        {"PCA, EER %": f"G = {G}", "The paper": str(published().loc[experiment, "PCA"]["eer_percent"])}
+        | {
+            kind: with_interval(table.loc[f"pca:{G}{option}+distance+zt", ["eer_percent", "eer_low", "eer_high"]])
+            for kind, option in {"Plain": "", "Whitened": ",whiten"}.items()
+        }
+        for experiment, G in {"best": 110, "small": 30}.items()
+    ]
 
 
 def _control_rows() -> list[dict[str, str]]:
+    """A column for each kind of control."""
+    heading = list(recorded_conditions())[list(json.loads(RECORD.read_bytes())).index(CONTROLLED)]
     rows = []
-    for experiment, ours in json.loads(RECORD.read_bytes())[CONTROLLED]["systems"].items():
+    for experiment, ours in recorded_conditions()[heading]["systems"].items():
         design = DESIGNS[experiment](Scale(), Scale().components)
-        proposed = f"`{design.systems[design.proposed]}`, {ours[design.proposed]['eer_percent'][0]:.2f}"
-        rows += [
-            {
-                "The paper's method, EER %": proposed * (number == 0),
-                "Control": name,
-                "System": f"`{system}`",
-                "EER %": f"{ours[name]['eer_percent'][0]:.2f}",
-                "ΔEER": with_interval(ours[name]["less_proposed"], "+.2f"),
-            }
-            for number, (name, system) in enumerate(design.controls.items())
-        ]
-    return rows
+        differences = {
+            name.replace(f"{design.proposed} fitted", "Fitted"): ours[name]["less_proposed"] for name in design.controls
+        }
+        rows.append(
+            {heading: f"`{design.systems[design.proposed].split('+')[0]}`"}
+            | {name: with_interval(each, "+.2f") for name, each in differences.items()}
+        )
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return [{name: row.get(name, "") for name in columns} for row in rows]
 
 
 @click.command()
-@click.argument("conditions", nargs=-1, type=click.Choice([*CONDITIONS, "page"]))
+@click.argument("conditions", nargs=-1, type=click.Choice([*CONDITIONS, "page", "figure"]))
 def main(conditions: tuple[str, ...]) -> None:
-    """Run the named conditions, by default all. `page` only rewrites the tables of docs/papers.md from the record."""
+    """Run the named conditions, by default all. `page` and `figure` only renew the docs from the records."""
     for condition in [name for name in conditions or CONDITIONS if name in CONDITIONS]:
         store(condition, measure(condition, HOME.parents[1] / "shared"))
     PAGE.write_text(current_page(), "utf-8")
+    if not conditions or "figure" in conditions:
+        save_figure(exhibits.recorded_gain(), PAGE.parent / "images" / "calls.png", scale=1.25)
 
 
 if __name__ == "__main__":

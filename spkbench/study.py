@@ -246,7 +246,7 @@ class Study:
     def __repr__(self) -> str:
         imported, acoustics = self._runner.dataset.imported, self.acoustics
         band = ", telephone band" if acoustics.telephone else ""
-        band = band if acoustics.calls is None else f", simulated calls of strength {acoustics.calls}"
+        band = band if acoustics.calls is None else f", simulated calls of strength {acoustics.channel or 0}"
         sizes = getattr(acoustics.encoder, "name", f"C = {acoustics.components}, D = {2 * acoustics.cepstra}{band}")
         return f"<Study of {self.loaded.name}: {f'vectors of {imported.dimension}' if imported else sizes}>"
 

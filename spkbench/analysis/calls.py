@@ -1,9 +1,13 @@
-"""Error rates against how much the calls differ."""
+"""What simulated calls do to a segment, and error rates against how much the calls differ."""
 
 from collections.abc import Iterable
 
 import pandas as pd
 
+from spkbench.analysis.speech import MOST_SECONDS
+from spkbench.corpus import Corpus, read_samples
+from spkbench.corpus.audio.degradation import Channel
+from spkbench.corpus.audio.samples import Samples
 from spkbench.results import Comparison
 from spkbench.runtime.bundled import DATA
 
@@ -11,6 +15,12 @@ RECORD = DATA / "calls.csv"
 STRENGTHS = (0.0, 0.5, 1.0, 2.0, 4.0)
 _COLUMNS = ["system", "marks", "eer_percent", "eer_low", "eer_high"]
 _DIFFERENCES = ["eer_difference", "eer_difference_low", "eer_difference_high"]
+
+
+def over_call(corpus: Corpus, row: int, rate: int, strength: float, seed: int) -> Samples:
+    """The start of a segment over one call. With the corpus's seed it is the call that a study gives it."""
+    start = Samples([read_samples(corpus.sounds[row], rate, MOST_SECONDS)], rate, corpus.segments["segment"].iloc[row])
+    return Samples(Channel(strength).call(seed)(start), rate) if strength else start
 
 
 def eer_by_strength(comparisons: Iterable[Comparison]) -> pd.DataFrame:

@@ -6,18 +6,39 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from spkbench.analysis.calls import recorded_calls
 from spkbench.analysis.table import CaptionedTable, marked, with_interval
 from spkbench.claims.designs import BASELINE, DESIGNS, Scale
 from spkbench.claims.outcome import Outcome
 from spkbench.claims.replication import CLAIMS, COMPARISONS, Replication
 from spkbench.claims.rules import Evidence
-from spkbench.claims.verdicts import POINTS, notes_of, published, recorded, speakers_to_settle, value_of, verdict_table
+from spkbench.claims.verdicts import (
+    POINTS,
+    notes_of,
+    published,
+    recorded,
+    recorded_conditions,
+    speakers_to_settle,
+    value_of,
+    verdict_table,
+)
 from spkbench.errors import InputError
 from spkbench.figures import colour_of, det_figure
 from spkbench.figures.bottleneck import kept_information_figure
+from spkbench.figures.calls import calls_figure
 from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.metrics import min_dcf
 from spkbench.results import Result
+
+_CALL_EXPERIMENTS = {
+    "strength": "LibriSpeech, four folds",
+    "parts": "Parts, at strength 2",
+    "unmet": "What the evaluation meets",
+    "emotions": "CREMA-D",
+    "simulated": "Simulated voices",
+    "length": "Shorter calls",
+    "calls": "Calls for each background speaker",
+}
 
 
 def rules_figure() -> go.Figure:
@@ -207,7 +228,8 @@ def verdicts(papers: Replication) -> CaptionedTable:
     -------
     CaptionedTable
     """
-    bands = {"Telephone band" if papers.study.acoustics.telephone else "Whole band": papers}
+    heard = "Telephone band" if papers.study.frontend.telephone else "Whole band"
+    bands = {"Simulated calls" if papers.study.acoustics.channel else heard: papers}
     bands.setdefault("Telephone band", papers.telephone)
     columns = {name: {claim: each.finding(claim) for claim in CLAIMS} for name, each in bands.items()}
     rule = f"The margin is {100 * papers.margin:g} % of the baseline's EER."
@@ -226,6 +248,60 @@ def recorded_verdicts() -> CaptionedTable:
     counts = "; ".join(f"{name}, {findings['isomap'].speakers}" for name, findings in columns.items())
     notes = [f"Evaluation speakers: {counts}.", *notes_of(columns, "obstacles")]
     return verdict_table("Verdicts on real speech (recorded, and not from this run)", columns, notes)
+
+
+def recorded_systems() -> CaptionedTable:
+    """Set the papers' tables beside the EERs that were recorded over simulated calls and without them. Nothing is run.
+
+    Returns
+    -------
+    CaptionedTable
+    """
+    rows = []
+    for (name, method), printed in published().iterrows():
+        design = DESIGNS[name](Scale(), Scale().components)
+        row = {"Experiment": design.title if method == BASELINE else "", "System": design.systems[method]}
+        row["The paper"] = str(printed["eer_percent"])
+        for number, (heading, condition) in enumerate(recorded_conditions().items()):
+            ours = condition["systems"][name][method]
+            row[heading] = f"{ours['eer_percent'][0]:.2f}" if number else with_interval(ours["eer_percent"])
+            if ours["length"] != printed["dimension"]:
+                row[heading] += f", G = {ours['length'] // printed['features']}"
+        rows.append(row)
+    note = "The papers' calls were real. Ours are read speech over simulated channels, with the 95 % interval."
+    return CaptionedTable("EER % in the papers and here (recorded, and not from this run)", rows, [note])
+
+
+def recorded_gain() -> go.Figure:
+    """Draw the recorded EERs at G = 30 against the strength of the calls, with the bottleneck paper's table 2.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
+    table, systems = recorded_calls(), DESIGNS["small"](Scale(), Scale().components).systems
+    table = table[(table["experiment"] == "strength") & table["system"].isin(systems.values())]
+    return calls_figure(table, "LibriSpeech, recorded", published().loc["small"]["eer_percent"].to_dict())
+
+
+def recorded_limits() -> CaptionedTable:
+    """List where the bottleneck's gain was found, and where it was not. Nothing is run.
+
+    Returns
+    -------
+    CaptionedTable
+    """
+    rows: list[dict[str, str]] = []
+    for name, experiment in recorded_calls().groupby("experiment", sort=False):
+        for number, (case, own) in enumerate(experiment.groupby("case", sort=False)):
+            own = own.set_index("system")
+            row = {"Experiment": "" if number else _CALL_EXPERIMENTS[name], "Case": case}
+            row["Baseline's EER %"] = f"{own['eer_percent'].iloc[0]:.2f}"
+            for heading, reducer in {"LDA": "lda:30", "GIB": "gib:30"}.items():
+                row[heading] = with_interval(own.loc[f"{reducer}+distance+zt"].filter(like="difference"), "+.2f")
+            rows.append(row)
+    note = f"LDA and GIB keep G = 30. Their differences from the baseline are {POINTS}."
+    return CaptionedTable("The gain over simulated calls (recorded, and not from this run)", rows, [note])
 
 
 def bands(papers: Replication) -> CaptionedTable:

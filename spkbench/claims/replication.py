@@ -93,7 +93,8 @@ class Replication:
     @cached_property
     def telephone(self) -> "Replication":
         """The same experiments on what a telephone line would carry of the audio."""
-        return Replication(self.study.variant(telephone=True), **vars(self.scale), margin=self.margin, **self._repeats)
+        study = self.study.variant(telephone=True, calls=None)
+        return Replication(study, **vars(self.scale), margin=self.margin, **self._repeats)
 
     @property
     def _repeats(self) -> dict[str, Any]:
@@ -107,7 +108,12 @@ class Replication:
     def notes(self) -> tuple[str, ...]:
         """What a reader of any of its results must be told."""
         folds = [each.corpus for each in self._folds if self.cross_validate]
-        return f"Each system is trained with {counted(self.seeds, 'seed')}.", *fold_notes(self.study.corpus, folds)
+        calls = [channel.note] if (channel := self.study.acoustics.channel) else []
+        return (
+            *calls,
+            f"Each system is trained with {counted(self.seeds, 'seed')}.",
+            *fold_notes(self.study.corpus, folds),
+        )
 
     @cached_property
     def rank(self) -> int:

@@ -26,10 +26,19 @@ def published() -> pd.DataFrame:
     return pd.read_csv(DATA / "published.csv", index_col=["experiment", "method"])
 
 
+def recorded_conditions() -> dict[str, dict[str, Any]]:
+    """By heading. One that was measured by another version than the first says so."""
+    first, *others = json.loads(RECORD.read_bytes()).values()
+    return {
+        marked(each["heading"], [] if each["version"] == first["version"] else [f"version {each['version']}"]): each
+        for each in (first, *others)
+    }
+
+
 def recorded() -> Findings:
     """The record holds intervals and no verdicts, which follow from them by the same rules as any others."""
-    conditions = json.loads(RECORD.read_bytes()).values()
-    return {each["heading"]: {claim: _finding(**each["findings"][claim]) for claim in CLAIMS} for each in conditions}
+    conditions = recorded_conditions().items()
+    return {name: {claim: _finding(**each["findings"][claim]) for claim in CLAIMS} for name, each in conditions}
 
 
 def _finding(evidence: list[dict[str, Any]], **others: Any) -> Finding:

@@ -35,6 +35,7 @@ from spkbench.cli import _options
 @click.option("--out", type=Path, default="spkbench-results", show_default=True, metavar="DIR")
 def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> None:
     """Compare systems on CORPUS, which is by default a set of simulated voices."""
+    from spkbench.corpus.audio.degradation import Channel
     from spkbench.pipeline.sweep import sweeps_of
     from spkbench.results import check_output_folder
     from spkbench.study import Study
@@ -42,14 +43,28 @@ def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> N
     design = {name: options.pop(name) for name in ("on", "seeds", "cross_validate", "by", "names")}
     if systems:
         sweeps_of(systems, design["names"])  # a mistyped system is refused before the corpus is read
-    check_output_folder(out)
-    study = Study(**options)
+    listed = [] if (calls := options.pop("calls")) is None else calls.strip("{}").split(",")
+    strengths = list(dict.fromkeys(str(Channel.parse(each)) for each in listed))
+    folders = [out / f"calls-{each.replace(':', '-')}" for each in strengths] if len(strengths) > 1 else [out]
+    for folder in folders:
+        check_output_folder(folder)
+    study = Study(**options, calls=strengths[0] if strengths else None)
     for sentence in study.loaded.reading:
         click.echo(sentence, err=True)
-    comparison = study.compare(*systems, **design)
-    repeat = _options.command_line(
-        systems=systems or comparison.settings.get("notation", comparison.settings["systems"])
-    )
-    comparison = replace(comparison, settings={**comparison.settings, "command": repeat})
-    click.echo(f"{comparison}\n")
-    _options.save_results(comparison, out, pdf)
+    studies, comparisons = study.over_calls(strengths, *systems) if len(strengths) > 1 else [study], []
+    for folder in folders:
+        comparison = studies.pop(0).compare(*systems, **design)  # each study's statistics are freed in turn
+        settings = comparison.settings
+        repeat = _options.command_line(
+            systems=systems or settings.get("notation", settings["systems"]), calls=settings.get("calls")
+        )
+        comparisons.append(replace(comparison, settings={**settings, "command": repeat}))
+        click.echo(f"{comparisons[-1]}\n")
+        _options.save_results(comparisons[-1], folder, pdf)
+    if len(strengths) > 1 and ":" not in calls:
+        from spkbench.analysis.calls import eer_by_strength
+        from spkbench.figures import to_svg
+        from spkbench.figures.calls import calls_figure
+
+        (out / "calls.svg").write_text(to_svg(calls_figure(eer_by_strength(comparisons))), "utf-8")
+        click.echo(f"EER against strength: {out / 'calls.svg'}")
