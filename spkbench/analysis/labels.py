@@ -29,7 +29,7 @@ class LabelCheck:
     It takes the cosine after NAP, of embeddings or of two supervectors side by side: the study's own, and one of
     unnormalised features, which keep more of the voice in a short clip. Each half of the speakers gets its nuisance
     directions from the other half, so that no wrong label can explain itself away. Recordings are taken as they were
-    listed, before any joining, cutting or case condition, and whatever their role.
+    listed, before any joining, cutting, call or case condition, and whatever their role.
 
     Parameters
     ----------
@@ -50,6 +50,8 @@ class LabelCheck:
     """
 
     def __init__(self, study: Study) -> None:
+        if study.acoustics.calls is not None:
+            study = study.variant(calls=None, telephone=True)
         if study.loaded.recordings:
             study = study.variant(_by_recording(study.corpus))
         elif any(study.loaded.degradations):

@@ -28,7 +28,7 @@ class ExampleSpeakers:
         self.study = study
         self.rows = example_speakers(study.corpus, count)
         self.features = feature_names(study.acoustics.cepstra)
-        self.marks = ["simulated"] if study.corpus.simulated else []
+        self.marks = [mark for mark in study.marks() if mark.startswith("simulated")]
 
     def speaker_choice(self) -> Dropdown:
         return choice("Speaker", next(iter(self.rows)), list(self.rows))
@@ -51,7 +51,7 @@ class SoundExplorer(Explorer):
 
     def __init__(self, study: Study) -> None:
         self.examples = ExampleSpeakers(study)
-        telephone = switch("Telephone band", study.acoustics.telephone)
+        telephone = switch("Telephone band", study.frontend.telephone)
         super().__init__("A recording", speaker=self.examples.speaker_choice(), telephone=telephone)
         self.arrange([*self.controls, self.add_panel("clip", self._clip)], [self.add_panel("sound", self._sound)])
 
@@ -64,7 +64,7 @@ class SoundExplorer(Explorer):
 
     def _sound(self, speaker: str, telephone: bool) -> Spec:
         study = self.examples.study
-        frontend = replace(study.acoustics, telephone=telephone).frontend(study.corpus.rate)
+        frontend = replace(study.acoustics, telephone=telephone, calls=None).frontend(study.corpus.rate)
         excerpt = Excerpt.of(study.corpus.sounds[self.examples.rows[speaker][0]], frontend)
         return sound_figure(excerpt, _SHOWN, self.examples.marks + excerpt.remarks)
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spkbench.analysis.calls import STRENGTHS, over_call
 from spkbench.analysis.learning import EMHistory, em_history
 from spkbench.analysis.speech import Excerpt
 from spkbench.corpus.entries import counted
@@ -14,6 +15,7 @@ from spkbench.gmm import RELEVANCE, Statistics, accumulate, adapt_means
 from spkbench.study import Study
 
 _ITERATIONS = 60
+_CALLS = 12
 _RELEVANCES = [2**power for power in range(9)]
 _DURATIONS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
 
@@ -115,6 +117,8 @@ class MapExplorer(Explorer):
 class CloudsExplorer(Explorer):
     """Where each component's mean lies for many speakers, a segment each: the topology paper's figures 2 and 3.
 
+    A third picture has one segment over several simulated calls, all heard in the study's own band.
+
     Parameters
     ----------
     study : Study
@@ -132,11 +136,26 @@ class CloudsExplorer(Explorer):
             "Component clouds",
             speaker=self.examples.speaker_choice(),
             speakers=slider("Speakers", min(len(self.means), 50), range(1, len(self.means) + 1)),
+            calls=slider("Calls differ", 2, STRENGTHS),
             across=self.examples.feature_choice("Across", 0),
             up=self.examples.feature_choice("Up", 1),
         )
+        self.derived["called"] = memo(self._over_calls)
         panels = [self.add_panel("one", self._one), self.add_panel("many", self._many)]
-        self.arrange(self.controls, panels)
+        self.arrange(self.controls, [*panels, self.add_panel("calls", self._calls, slow=True)])
+
+    def _over_calls(self, speaker: str, calls: float) -> np.ndarray:
+        """(calls, C, D) the adapted means of the speaker's first segment."""
+        study, row = self.examples.study, self.examples.rows[speaker][0]
+        sounds = (over_call(study.corpus, row, study.frontend.rate, calls, seed) for seed in range(_CALLS))
+        frames = (Excerpt.of(sound, study.frontend).analysis.frames for sound in sounds)
+        return np.array([adapt_means(study.ubm, accumulate(study.ubm, each, second_order=False)) for each in frames])
+
+    def _calls(self, called: np.ndarray, across: int, up: int) -> Spec:
+        columns, labels = [across, up], [f"call {number + 1}" for number in range(_CALLS)]
+        names, marks = [self.examples.features[each] for each in columns], {*self.examples.marks, "simulated calls"}
+        title, extent = f"One segment over {_CALLS} calls", self.means[:, :, columns].reshape(-1, 2)
+        return mixtures.clouds_figure(called[:, :, columns], labels, extent, names, title, sorted(marks))
 
     def _one(self, speaker: str, across: int, up: int) -> Spec:
         place = list(self.examples.rows).index(speaker)

@@ -138,6 +138,16 @@ def test_the_clouds_are_adapted_means_with_a_colour_for_each_component(study):
     assert len({trace["marker"]["color"] for trace in one + many}) == 8
 
 
+def test_one_segment_scatters_more_as_its_calls_differ_more(study):
+    explorer = CloudsExplorer(study)
+
+    def scatter(calls):
+        return np.mean([points(each).std(axis=0) for each in traces(explorer.set(calls=calls), "calls").values()])
+
+    assert scatter(0) < 1e-6 < scatter(0.5) < scatter(4)
+    assert "simulated calls" in explorer.panels["calls"].content["layout"]["title"]["subtitle"]["text"]
+
+
 def test_matrix_vector_and_block_show_the_same_numbers(study):
     drawn = traces(BlocksExplorer(study).set(segment=4, feature=5), "blocks")
     supervectors = study.statistics.supervectors()
