@@ -94,6 +94,12 @@ _STUDY = (
     click.option("--cepstra", default=13, show_default=True, help="MFCCs in a frame; deltas double them."),
     click.option("--telephone", is_flag=True, help="Listen only to 300-3400 Hz, at 8 kHz."),
     click.option(
+        "--calls",
+        metavar="STRENGTH",
+        help="Send every segment over a simulated telephone call of its own: 0 is the band alone, 1 about as hard as "
+        "the papers' calls, 4 harsh. `run` takes several, as in 0,1,2.",
+    ),
+    click.option(
         "--normalisation",
         type=click.Choice(["warp", "mvn", "none"], case_sensitive=False),
         default="warp",

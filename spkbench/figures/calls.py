@@ -33,7 +33,8 @@ def calls_figure(table: pd.DataFrame, title: str = "EER", paper: Mapping[str, fl
     marks = {system: table["marks"][table["system"] == system].iloc[-1].split(", ") for system in systems}
     shared = [mark for mark in marks[systems[0]] if mark and all(mark in own for own in marks.values())]
     for system, look in zip(systems, line_styles(systems), strict=True):
-        x, eer, low, high = table[table["system"] == system][["calls", "eer_percent", "eer_low", "eer_high"]].T.values
+        own_rows = table[table["system"] == system]
+        x, eer, low, high = (own_rows[name].tolist() for name in ("calls", "eer_percent", "eer_low", "eer_high"))
         name = plain(marked(system, [mark for mark in marks[system] if mark and mark not in shared]))
         if not traces:
             traces.append(band(x, low, high, name, look["color"], showlegend=False))

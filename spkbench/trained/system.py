@@ -55,9 +55,7 @@ class TrainedSystem:
     chains: tuple[Chain, ...]
     calibrator: Calibrator
     conditions: CalibrationRange
-    trained_on: dict[
-        str, Any
-    ]  # the corpus's name, its speakers' number, whether it is simulated, and a named system's notes
+    trained_on: dict[str, Any]  # the corpus's name and speakers, what was simulated, and a named system's notes
     background: KnownAudio  # what it learned from
     population: KnownAudio | None = None  # what it was recalibrated on
     weighs_parts: bool = False  # in a fusion's raw score; those of formats 1 and 2 keep their plain mean
@@ -71,13 +69,14 @@ class TrainedSystem:
         frontend, splits = dataset.frontend, dataset.splits("calibration")
         speakers = corpus.segments["speaker"].iloc[corpus.rows("background")].nunique()
         target = np.concatenate([split.trials.target for split in dataset.splits("development")])
+        calls = dataset.channel and str(dataset.channel)
         return cls(
             name,
             frontend,
             tuple(replace(dataset.experiments(chain, "evaluation")[0].fit(chain), augment=None) for chain in chains),
             calibrator,
             CalibrationRange.of(corpus, splits, calibrator, dataset.sides, target, chains),
-            {"corpus": corpus.name, "simulated": corpus.simulated, "speakers": speakers},
+            {"corpus": corpus.name, "simulated": corpus.simulated, "speakers": speakers, "calls": calls},
             KnownAudio.of_rows(dataset, corpus.rows("background", "development")),
             weighs_parts=True,
         )
@@ -93,13 +92,19 @@ class TrainedSystem:
         return self.trained_on["simulated"] or self.conditions.simulated
 
     @property
+    def simulated_calls(self) -> bool:
+        return bool(self.trained_on.get("calls"))
+
+    @property
     def pretrained(self) -> bool:
         return any(chain.pretrained for chain in self.chains)
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What a reader of its answers must know of a pretrained encoder in it."""
-        notes = dict.fromkeys(note for chain in self.chains for note in chain.audio_notes)
+        """What a reader of its answers must know of a pretrained encoder in it, or of simulated calls."""
+        notes = list(dict.fromkeys(note for chain in self.chains for note in chain.audio_notes))
+        if self.simulated_calls:
+            notes.append(f"It was trained on simulated calls (--calls {self.trained_on['calls']}), not on real ones.")
         return (PRETRAINED, *notes) if self.pretrained else tuple(notes)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
@@ -467,7 +472,8 @@ class TrainedSystem:
     def _as_result(self) -> dict[str, Any]:
         """The keywords of a `Result` that describe the system."""
         notes = tuple(note for note in self.notes if note != PRETRAINED)
-        return {"system": self.name, "simulated": self.simulated, "pretrained": self.pretrained, "notes": notes}
+        marks = {name: getattr(self, name) for name in ("simulated", "simulated_calls", "pretrained")}
+        return {"system": self.name, "notes": notes, **marks}
 
     def _prepared(self, corpus: Any, to_validate: bool, options: dict[str, Any]) -> Population:
         if not isinstance(corpus, Population):
@@ -519,7 +525,8 @@ class TrainedSystem:
             notes += (VOICES_UNCHECKED,)
         if len(self.chains) > 1 and not self.weighs_parts:
             score, notes = float(scores.mean()), (*notes, UNWEIGHTED)
-        return Verdict(test.name, score, llr, bounds, mismatches, rules.conditions, simulated, self.pretrained, notes)
+        answer = test.name, score, llr, bounds, mismatches, rules.conditions
+        return Verdict(*answer, simulated, self.pretrained, notes, self.simulated_calls)
 
     def _extract(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
         summaries, data = self._features(recordings, channel)

@@ -37,6 +37,7 @@ class Verdict:
     simulated: bool  # the system was trained or calibrated on simulated voices
     pretrained: bool = False  # it has an encoder that was trained elsewhere
     notes: tuple[str, ...] = ()  # of the system
+    simulated_calls: bool = False  # the system was trained over them
 
     @property
     def calibrated(self) -> bool:
@@ -57,6 +58,7 @@ class Verdict:
 
     def summary(self) -> str:
         marks = {"simulated system": self.simulated, "pretrained encoder": self.pretrained}
+        marks["trained on simulated calls"] = self.simulated_calls
         name = marked(self.recording, [mark for mark, holds in marks.items() if holds])
         if self.llr is None:
             reasons = "".join(f"\n  - {mismatch}" for mismatch in self.mismatches)

@@ -12,6 +12,7 @@ from spkbench.analysis.manifolds import neighbour_table, residual_variance
 from spkbench.analysis.sweeps import eer_by_size
 from spkbench.corpus.simulated import simulate
 from spkbench.explore.bottleneck import BottleneckExplorer, ToyBottleneckExplorer
+from spkbench.explore.calls import CallsExplorer
 from spkbench.explore.manifolds import ManifoldExplorer, SpiralExplorer
 from spkbench.explore.panel import is_figure
 from spkbench.explore.tuning import ReportButton
@@ -125,6 +126,17 @@ def test_after_any_walk_the_scores_are_those_of_a_fresh_run(study, scorer):
             shown, fresh = explorer.wait().set(**move).wait().derive("result"), study.score(explorer.system, DEV)
             np.testing.assert_allclose(shown.scores, fresh.scores, atol=1e-3, err_msg=explorer.system)
             assert (shown.label, shown.dimension) == (fresh.label, fresh.dimension)
+
+
+def test_the_clip_the_curves_and_the_errors_follow_the_calls(study):
+    explorer, gib = CallsExplorer(study, calls=0, G=4), "gib:4+distance+zt"
+    assert changed_by(explorer, calls=2) == {"clip", "curve", "eigenvalues", "det", "table"}
+    assert eer_of(study.variant(calls=2), gib) in traces(explorer, "det")
+    assert "simulated calls" in explorer.panels["curve"].figure.layout.title.subtitle.text
+    drawn = traces(explorer.request("sweep").wait(), "sweep")[gib]
+    expected = [100 * study.variant(calls=each).score(gib, DEV).eer for each in (0, 0.5, 1, 2, 4)]
+    assert explorer.panels["sweep"].content["layout"]["xaxis"]["ticktext"] == ["0", "0.5", "1", "2", "4"]
+    assert list(drawn.y) == pytest.approx(expected)
 
 
 def test_a_scorer_with_stages_that_the_sliders_would_skip_is_refused(study):
