@@ -15,7 +15,7 @@ from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.corpus.corpus import Corpus, left_out_table, needed_problems, unusable_problems
 from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples, sharing_origins
 from spkbench.corpus.protocol import roles
-from spkbench.corpus.protocol.copies import WIDEBAND_RATE, copy_cause, find_copies, leak_problems, merged
+from spkbench.corpus.protocol.copies import COPY, WIDEBAND_RATE, find_copies, leak_problems, merged, overlapping_cuts
 from spkbench.corpus.protocol.listed import ListedTrials, match_trials
 from spkbench.corpus.protocol.segmenting import PART, describe_mixing, make_segments
 from spkbench.corpus.tables.sheet import open_sheet
@@ -147,19 +147,16 @@ class CorpusBuilder:
 
     def _drop_copies(self, entries: list[Entry], heard: list[tuple[str, str]]) -> list[Entry]:
         """The one place where copies go: those of the same bytes, and the pairs that were `heard` to be the same."""
-        rows, self._kept_copies = {entry.name: row for row, entry in enumerate(entries)}, dict[Entry, Entry]()
-        identities = merged(map(_identity, entries), [(rows[one], rows[other]) for one, other in heard]).tolist()
-        if len(set(identities)) == len(entries):
-            return entries
-        table = _segment_table(entries)
-        copies = find_copies(table, identities, [entry.pieces for entry in entries])
+        rows = {entry.name: row for row, entry in enumerate(entries)}
+        identities = merged(map(_identity, entries), [(rows[one], rows[other]) for one, other in heard])
+        self._kept_copies = find_copies(entries, identities.tolist())
         if self._split_by_user:
-            self.main.problems += leak_problems(table, copies.items())
-        for row, kept_row in sorted(copies.items()):
-            spare, kept = entries[row], entries[kept_row]
-            self._kept_copies[spare] = kept
-            self._left_out.append((spare.name, copy_cause(table, row, kept_row)))
-            if spare.speaker == kept.speaker:
+            self.main.problems += leak_problems([(e.name, e.role) for e in pair] for pair in self._kept_copies.items())
+        for spare, kept in self._kept_copies.items():
+            misfiled = "" if spare.speaker == kept.speaker else ", which is filed under another speaker"
+            self._left_out.append((spare.name, f"{COPY}{kept.name}{misfiled}"))
+            kept.origins += spare.origins
+            if not misfiled:
                 kept.models = tuple(sorted({*kept.models, *spare.models}))
         return [entry for entry in entries if entry not in self._kept_copies]
 
@@ -184,7 +181,9 @@ class CorpusBuilder:
         if not entries:
             raise InputError(f"{self.name} gives no segments. Its recording sessions may be under --segment-seconds.")
         entries = sorted(entries, key=lambda entry: entry.name)
-        segments = _segment_table(entries).join(pd.DataFrame([entry.conditions for entry in entries]).fillna(""))
+        labels = [(e.name, e.speaker, e.session, e.sex, e.role, e.seconds) for e in entries]
+        segments = pd.DataFrame(labels, columns=["segment", "speaker", "session", "sex", "role", "seconds"])
+        segments = segments.join(pd.DataFrame([entry.conditions for entry in entries]).fillna(""))
         if twice := segments["segment"][segments["segment"].duplicated()].tolist():
             raise InputError(f"Different recordings of {self.name} share a name: {examples(twice)}. Rename them.")
         if not self.attach_audio:
@@ -220,7 +219,7 @@ class CorpusBuilder:
             unusable_share=self._unusable_share,
             recordings=tuple(report.recordings) if self.seconds or self.background_seconds else (),
             keeps_unusable=self.keep_unusable,
-        ).with_cuts_apart(sharing_origins(entries))
+        ).with_cuts_apart(overlapping_cuts([e.pieces or e.made_from for e in entries]) + sharing_origins(entries))
         if not len(corpus.rows(*EVALUATED)):
             raise InputError(
                 f"{self.name} has nothing to evaluate. Give some rows the role evaluation, or enrol and test."
@@ -236,11 +235,6 @@ class CorpusBuilder:
 
 def _identity(entry: Entry) -> str:
     return Recording(entry.pieces).identity if entry.pieces else entry.name
-
-
-def _segment_table(entries: list[Entry]) -> pd.DataFrame:
-    rows = [(entry.name, entry.speaker, entry.session, entry.sex, entry.role, entry.seconds) for entry in entries]
-    return pd.DataFrame(rows, columns=["segment", "speaker", "session", "sex", "role", "seconds"])
 
 
 def _band_notes(entries: list[Entry]) -> list[str]:

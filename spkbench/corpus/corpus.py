@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from spkbench.corpus.audio.degradation import SIDE_OPTIONS, Degradation, describe_degradations
-from spkbench.corpus.audio.recording import Piece, Recording
+from spkbench.corpus.audio.recording import Recording
 from spkbench.corpus.audio.sound import Sound, UnusableSound
 from spkbench.corpus.entries import EVALUATED, SEGMENT_COLUMNS, Entry, counted, examples
 from spkbench.corpus.protocol import pairing
@@ -22,7 +22,6 @@ from spkbench.corpus.protocol.copies import (
     announcements,
     leak_problems,
     merged,
-    overlapping_cuts,
     redirect,
     shortened,
     whole_copies,
@@ -205,8 +204,12 @@ class Corpus:
         parts = self._details["parts"].tolist()
         # In joined segments a trimmed copy would look inserted too.
         shared[:, 7] *= (np.array(list(map(len, parts)))[shared[:, :2]] == 1).all(axis=1)
-        if all(self._pieces[row] for row in shared[:, :2].ravel()) and (
-            found := announcements(self.segments["speaker"].to_numpy(), self.segments["seconds"].to_numpy(), shared)
+        if (
+            self.sounds
+            and all(isinstance(self.sounds[row], Recording) for row in shared[:, :2].ravel())
+            and (
+                found := announcements(self.segments["speaker"].to_numpy(), self.segments["seconds"].to_numpy(), shared)
+            )
         ):
             return self._without_announcements(found)
         if self.rebuild and (copies := whole_copies(parts, shared)):
@@ -217,7 +220,7 @@ class Corpus:
     def _without_announcements(self, found: Mapping[int, np.ndarray]) -> "Corpus":
         sounds, seconds, parts = list(self.sounds), self.segments["seconds"].tolist(), self._details["parts"].tolist()
         for row, stretches in found.items():
-            rest = Recording(self._pieces[row]).without(stretches)
+            rest = cast(Recording, sounds[row]).without(stretches)
             sounds[row] = rest if rest.pieces else UnusableSound("holds only an announcement")
             seconds[row], parts[row] = rest.seconds, shortened(parts[row], stretches)
         names = self.segments["segment"]
@@ -231,20 +234,13 @@ class Corpus:
             self, sounds=tuple(sounds), details=self._details.assign(parts=parts), lowest_rate=self.rate, **changes
         )
 
-    def with_cuts_apart(self, others: Pairs) -> "Corpus":
-        """With overlapping cuts of a file, and the rows of each other pair, counted as one recording.
-
-        It is also split by the seed, if it is to be.
-        """
-        pairs = [*overlapping_cuts(self._pieces), *others]
-        if self.split_by_user and (problems := leak_problems(self.segments, pairs)):
+    def with_cuts_apart(self, pairs: Pairs) -> "Corpus":
+        """With the rows of each pair counted as one recording, and split by the seed if it is to be."""
+        rows = list(zip(self.segments["segment"], self.segments["role"], strict=True))
+        if self.split_by_user and (problems := leak_problems((rows[i], rows[j]) for i, j in pairs)):
             raise InputError("\n".join(problems))
         linked = replace(self, details=self._details.assign(recording=merged(self._details["recording"], pairs)))
         return linked._drop({})._with_sides()
-
-    @cached_property
-    def _pieces(self) -> list[tuple[Piece, ...]]:
-        return [getattr(sound, "pieces", ()) for sound in self.sounds] or [()] * len(self.segments)
 
     def _with_sides(self) -> "Corpus":
         """With no recording on two sides of a split that the user did not make."""

@@ -11,7 +11,6 @@ from spkbench.corpus.audio.recording import Piece, Turns, parse_channel, take_pi
 from spkbench.errors import InputError
 
 EVALUATED = ("enrol", "test", "evaluation")
-CUT = "cut "  # starts the origin of vectors whose stretches of a file overlap
 ROLES = ("background", "development", *EVALUATED)
 SEGMENT_COLUMNS = ("segment", "speaker", "session", "sex", "role", "seconds", "row")  # any other is a condition
 
@@ -39,6 +38,7 @@ class Entry:
     fault: str = ""  # why it cannot be used, worded to follow its name
     anonymous: bool = False  # its speaker is unknown, and its own name stands in
     row: int = -1  # among imported vectors
+    made_from: tuple[Piece, ...] = ()  # the audio of an imported vector, where its labels say
     conditions: dict[str, str] = field(default_factory=dict)  # further labels, such as the emotion
 
     @property

@@ -1,23 +1,24 @@
 """A corpus without audio, for vectors that were made elsewhere."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from spkbench.corpus.audio.probing import AudioFile
 from spkbench.corpus.audio.recording import Piece
 from spkbench.corpus.builder import CorpusBuilder
 from spkbench.corpus.corpus import Corpus
-from spkbench.corpus.entries import CUT, Entry, RecordingList, counted, examples, noting
+from spkbench.corpus.entries import Entry, RecordingList, counted, examples, noting
 from spkbench.corpus.layouts.cells import set_labels
 from spkbench.corpus.layouts.kaldi import read_kaldi
 from spkbench.corpus.layouts.manifest import read_manifest
-from spkbench.corpus.layouts.times import time_heading
+from spkbench.corpus.layouts.times import read_times
 from spkbench.corpus.load import absolute
-from spkbench.corpus.protocol.copies import overlapping_cuts
 from spkbench.corpus.protocol.names import NameIndex, name_parts
+from spkbench.corpus.tables import Table
 from spkbench.corpus.tables.vocabulary import PATH_HEADINGS, column_key
 from spkbench.errors import InputError
 
@@ -78,32 +79,31 @@ def build_vector_corpus(
     """`files` are recorded as the corpus's settings, and hold the trial and enrolment lists."""
     if files["background_labels"] and other is None:
         raise InputError("Background labels were given without background vectors. Give both.")
-    entries = main.entries + (other.entries if other else [])
-    for row, entry in enumerate(entries):
+    listings = [main, other] if other else [main]
+    for row, entry in enumerate(entry for listing in listings for entry in listing.entries):
         entry.row = row
-    for number, pair in enumerate(overlapping_cuts([_source_of(entry) for entry in entries])):
-        for row in pair:
-            entries[row].origins += (f"{CUT}{number}",)
+    for listing in listings:
+        _find_sources(name, listing.entries)
     paths = {key: None if isinstance(path, Mapping) else absolute(path) for key, path in files.items()}
     settings = {key: path and str(path) for key, path in paths.items()} | {"seed": seed}
     return CorpusBuilder(name, main, other, paths["trials"], paths["enrolment"], seed, settings).run().accepted()
 
 
-def _source_of(entry: Entry) -> list[Piece]:
-    """The stretch, in milliseconds, that a vector was made from, if its labels or its table's further columns say."""
-    columns = {column_key(name): text for name, text in entry.conditions.items()}
-    times = {"start": entry.start, "end": entry.end}
-    for key, text in columns.items():
-        if (meaning := time_heading(key)) and re.fullmatch(r"\d+[.,]?\d*", text):
-            times[meaning[0]] = float(text.replace(",", "."))
-    start = times["start"] or times.get("offset") or 0
-    end = times["end"] or start + (times.get("duration") or _NO_END)
-    file = entry.path
-    if not file and (start or end < _NO_END):  # several speakers may each have a recording or session called r1
-        recording = next(filter(None, map(columns.get, _FILE_HEADINGS)), entry.session)
-        file = recording and f"{entry.speaker} {recording}"
-    audio = AudioFile(digest=f"{file} {entry.channel} {entry.side} {columns.get('channel')}", rate=1000)
-    return [Piece(file, audio, 0, round(1000 * start), round(1000 * end))] if file else []
+def _find_sources(name: str, entries: list[Entry]) -> None:
+    """The stretch, in milliseconds, that each vector was made from, if its labels or its further columns say."""
+    columns = {
+        key: [entry.conditions.get(key, "") for entry in entries] for key in {k for e in entries for k in e.conditions}
+    }
+    times = read_times(Table(Path(name), columns, [*range(len(entries))], {}, (), []), None, [])[0]
+    for entry, (start, end) in zip(entries, np.nan_to_num(times).tolist(), strict=True):
+        cells = {column_key(key): text for key, text in entry.conditions.items()}
+        start, end, file = entry.start or start, entry.end or end, entry.path
+        if not file and (start or end):  # several speakers may each have a recording or session called r1
+            recording = next(filter(None, map(cells.get, _FILE_HEADINGS)), entry.session)
+            file = recording and f"{entry.speaker} {recording}"
+        if file:
+            audio = AudioFile(digest=f"{file} {entry.channel} {entry.side} {cells.get('channel')}", rate=1000)
+            entry.made_from = (Piece(file, audio, 0, round(1000 * start), round(1000 * (end or _NO_END))),)
 
 
 def label_vectors(vector_ids: Sequence[str], labels: Labels, may_be_unknown: bool = False) -> RecordingList:

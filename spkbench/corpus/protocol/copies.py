@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from spkbench.corpus.audio.probing import SHORTEST_SECONDS
 from spkbench.corpus.audio.recording import Piece
-from spkbench.corpus.entries import counted, examples, side_of
+from spkbench.corpus.entries import Entry, counted, examples, side_of
 from spkbench.corpus.protocol.pairing import keep_trials
 from spkbench.corpus.protocol.trials import Split
 
@@ -107,49 +107,35 @@ def shortened(parts: Parts, stretches: np.ndarray) -> Parts:
     return tuple(zip((name for name, _ in parts), np.diff(ends).tolist(), strict=True))
 
 
-def find_copies(table: pd.DataFrame, labels: Iterable[Hashable], pieces: Sequence[Sequence[Piece]]) -> dict[int, int]:
-    """Each spare copy's row, and the row with its label that stands for it.
+def find_copies(entries: Sequence[Entry], labels: Iterable[Hashable]) -> dict[Entry, Entry]:
+    """Each spare copy, and the entry with its label that stands for it.
 
-    `table` has segment, speaker, session and role. The copy kept is an evaluated one, then the one among more of its
-    speaker's and session's audio, then the one of wider band and less compression. Names decide the rest.
+    The copy kept is an evaluated one, then the one among more of its speaker's and session's audio, then the one of
+    wider band and less compression. Names decide the rest.
     """
-    rows_of = defaultdict(list)
-    for row, label in enumerate(labels):
-        rows_of[label].append(row)
-    names, speakers, sessions, roles = (table[column].tolist() for column in ("segment", "speaker", "session", "role"))
-    sizes, session_sizes = Counter(speakers), Counter(zip(speakers, sessions, strict=True))
+    sizes = Counter(entry.speaker for entry in entries)
+    session_sizes = Counter((entry.speaker, entry.session) for entry in entries)
 
-    def preference(row: int) -> tuple[object, ...]:
-        company = -sizes[speakers[row]], -session_sizes[speakers[row], sessions[row]]
-        quality = [(-min(file.rate, WIDEBAND_RATE), -file.size / file.frames) for _, file, *_ in pieces[row][:1]]
-        return _PREFERENCE[roles[row]], company, quality, len(names[row]), names[row]
+    def preference(entry: Entry) -> tuple[object, ...]:
+        company = -sizes[entry.speaker], -session_sizes[entry.speaker, entry.session]
+        quality = [(-min(file.rate, WIDEBAND_RATE), -file.size / file.frames) for _, file, *_ in entry.pieces[:1]]
+        return _PREFERENCE[entry.role], company, quality, len(entry.name), entry.name
 
-    copies = {}
-    for rows in rows_of.values():
-        if len(rows) > 1:
-            kept, *spare = sorted(rows, key=preference)
-            copies.update(dict.fromkeys(spare, kept))
-    return copies
+    labelled, kept = list(zip(entries, labels, strict=True)), dict[Hashable, Entry]()
+    for entry, label in labelled:
+        kept[label] = min(kept[label], entry, key=preference) if label in kept else entry
+    return {entry: kept[label] for entry, label in labelled if entry is not kept[label]}
 
 
-def copy_cause(table: pd.DataFrame, spare: int, kept: int) -> str:
-    """Why a copy is left out, worded to follow its name."""
-    misfiled = table["speaker"].iat[spare] != table["speaker"].iat[kept]
-    return f"{COPY}{table['segment'].iat[kept]}{', which is filed under another speaker' if misfiled else ''}"
-
-
-def leak_problems(table: pd.DataFrame, pairs: Iterable[tuple[int, int]]) -> list[str]:
-    """Audio on two sides of a split shows that its speaker is too, so leaving out the copy would not mend it."""
-    names, sides = table["segment"].tolist(), [side_of(role) for role in table["role"]]
-    crossing = sorted(
-        {tuple(sorted(pair, key=sides.__getitem__)) for pair in pairs if sides[pair[0]] != sides[pair[1]]}
-    )
-    leaks = [f"{names[a]} ({sides[a]}) shares audio with {names[b]} ({sides[b]})" for a, b in crossing]
+def leak_problems(pairs: Iterable[Iterable[tuple[str, str]]]) -> list[str]:
+    """From the names and roles of recordings that share audio. If that crosses a split, so does its speaker."""
+    crossing = (sorted((side_of(role), name) for name, role in pair) for pair in pairs)
+    leaks = {f"{a} ({side}) shares audio with {b} ({other})" for (side, a), (other, b) in crossing if side != other}
     if not leaks:
         return []
     return [
         f"The same audio, and so the same speaker, is on both sides of the split in {counted(len(leaks), 'case')}, "
-        f"a leak that would flatter the results: {examples(leaks, 3)}. Keep each speaker on one side."
+        f"a leak that would flatter the results: {examples(sorted(leaks), 3)}. Keep each speaker on one side."
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from spkbench.corpus.entries import CUT, EVALUATED, Entry, RecordingList, counted, examples, side_of
+from spkbench.corpus.entries import EVALUATED, Entry, RecordingList, counted, examples, side_of
 from spkbench.corpus.protocol.people import settle_people
 
 BACKGROUND_PREFIX = "background:"
@@ -90,8 +90,7 @@ def take_background(listing: RecordingList, main: RecordingList, notes: list[str
     for entry in entries:
         entry.name, entry.speaker = BACKGROUND_PREFIX + entry.name, BACKGROUND_PREFIX + entry.speaker
         entry.role, entry.models = "background", ()
-        # A name is the corpus's own, but a file is the same file in both.
-        entry.origins = tuple(name if name.startswith(CUT) else BACKGROUND_PREFIX + name for name in entry.origins)
+        entry.origins = tuple(BACKGROUND_PREFIX + name for name in entry.origins)
     return entries
 
 
