@@ -49,22 +49,28 @@ def open_sounds(
     paths: Sequence[str | Path], channel: str | int | None, turns: str | Path | None, speaker: str | None
 ) -> list[Recording]:
     """As `open_sound`. With several files, the turns must say which is theirs."""
-    if speaker is not None and not turns:
-        raise InputError(f"The speaker {speaker} is a name in a file of turns. Give that with --turns.")
-    sounds = []
-    for path, people in zip(paths, open_people(paths, channel, turns), strict=True):
-        name = people[0].speaker if speaker is None and len(people) == 1 else parse_name(str(speaker or "?"))
-        if not (person := next((each for each in people if each.speaker in (name, "")), None)):
+    return [sound_of(people, speaker) for people in open_people(paths, channel, turns)]
+
+
+def sound_of(people: list[Entry], speaker: str | None) -> Recording:
+    """The sound of the speaker, or of the only one, among the people of a file."""
+    person, name = people[0], "" if speaker is None else parse_name(str(speaker))
+    if person.turns and (name or len(people) > 1):
+        if not person.speaker:
+            raise InputError(f"The turns of {person.name} name nobody. If all are {name}'s, leave out --speaker.")
+        if not (named := [each for each in people if each.speaker == name]):
             raise InputError(
-                f"{people[0].turns and people[0].turns.reading} {'' if speaker is None else f'None is {name}. '}Say "
-                "whose turns to use with --speaker, or speaker_label in Python. If those are not people, give the "
-                "tier that names the people the name speaker."
+                f"{person.turns.reading} {f'None is {name}. ' if name else ''}Say whose turns in "
+                f"{person.turns.audio} to use with --speaker, or speaker_label in Python. If those are not people, "
+                "give the tier that names the people the name speaker."
             )
-        if person.fault:
-            remedy = " Say which to use with --channel A or B." if person.fault == CHANNELS_DIFFER else ""
-            raise InputError(f"{path} {person.fault}.{remedy or ' Use another file.'}")
-        sounds.append(Recording(person.pieces, person.turns))
-    return sounds
+        person = named[0]
+    elif name and not person.fault:
+        raise InputError(f"The speaker {name} is a name in a file of turns. Give that with --turns.")
+    if person.fault:
+        remedy = "Say which to use with --channel A or B" if person.fault == CHANNELS_DIFFER else "Use another file"
+        raise InputError(f"{person.name} {person.fault}. {remedy}.")
+    return Recording(person.pieces, person.turns)
 
 
 def open_people(paths: Sequence[str | Path], channel: str | int | None, turns: str | Path | None) -> list[list[Entry]]:
@@ -101,6 +107,7 @@ def split_by_turns(listing: RecordingList, source: Path, cache: Cache) -> None:
         for entry in (entry for entry in listing.entries if not entry.anonymous):
             entry.speaker = entry.session = entry.fault = ""
     files, entries, brief, overlap = probe_files(annotations, cache), list[Entry](), list[Entry](), 0.0
+    sessions = {entry.path: entry.name for entry in reversed(listing.entries)}  # a file may be listed in several cuts
     for entry in listing.entries:
         known = "" if entry.anonymous else entry.speaker
         people = _people(entry, annotations.get(entry.path), files.get(entry.path))
@@ -117,7 +124,7 @@ def split_by_turns(listing: RecordingList, source: Path, cache: Cache) -> None:
             assert person.turns
             if known:
                 person.name, person.speaker = entry.name, known
-            person.session, person.anonymous = entry.session or entry.name, False
+            person.session, person.anonymous = entry.session or sessions[entry.path], False
             overlap += _total(person.turns.overlaps)
             (entries if _total(person.turns.used) >= _LEAST_SECONDS else brief).append(person)
     listing.entries, read = entries, {str(annotation.path) for annotation in annotations.values()}

@@ -127,7 +127,7 @@ def test_a_diarisers_names_are_refused(cases, tmp_path, prefix):
         load_vectors(tmp_path / "turns.csv")
 
 
-@pytest.mark.parametrize("names", [("A", "B"), ("0", "1"), ("agent", "customer")])
+@pytest.mark.parametrize("names", [("A", "B"), ("0", "1"), ("agent", "customer"), ("S1", "S2")])
 def test_the_parties_to_each_call_are_not_two_people(rows, write, names):
     table = [(row[0], name, side / 20, (side + 1) / 20) for row in rows for side, name in enumerate(names)]
     report = inspect_corpus(write("list.csv", [("path", "speaker", "start", "end"), *table]))
@@ -195,3 +195,26 @@ def test_a_remedy_is_also_given_in_the_terms_of_python(root):
     advice = caught.value._render_traceback_()[1]
     assert advice.startswith("In Python, write pattern=...") and 'options = {"pattern": ...' in advice
     assert "Python" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("headings", "written"),
+    [
+        (("start", "end"), str),
+        (("Onset", "Offset"), str),
+        (("begin", "stop"), lambda seconds: f"0:00:{seconds:02}"),
+        (("start_ms", "end_ms"), lambda seconds: 1000 * seconds),
+    ],
+)
+def test_cuts_overlap_in_any_notation_and_beside_a_whole_recording_that_is_not_used(write, headings, written):
+    cuts = {"whole": (0, 20), "x": (1, 5), "y": (3, 8), "z": (10, 14)}
+    values = iter(np.random.default_rng(0).normal(size=(8, 3)))
+    rows = [(who + cut, who, "call", *map(written, cuts[cut]), *next(values)) for who in "ab" for cut in cuts]
+    table = write("v.csv", [("id", "speaker", "recording", *headings, "v0", "v1", "v2"), *rows])
+    trials = load_vectors(table, trials=write("trials", ["1 ax ay", "1 ax az", "0 ax bz"])).corpus.evaluation().trials
+    assert trials.test_names[trials.test_rows].tolist() == ["az", "bz"]
+
+
+def test_altered_copies_never_meet_where_their_original_is_gone():
+    ids = [f"{who}-{take}-{kind}" for who in "ab" for take in (1, 2) for kind in ("reverb", "babble")]
+    assert counts(corpus_from_labels(ids, {"speaker": [name[0] for name in ids]})) == (2 * 4 * 2, 8 * 4)

@@ -126,6 +126,7 @@ def test_turns_that_cannot_be_right_are_refused(call, write):
         (save_textgrid(call.with_name("f.TextGrid"), {"a": [(0, 1, "x")]}, seconds=5), "made for 5 s of audio"),
         (write("g.eaf", ["<xml/>"]), "tab-delimited"),
         ("1-2, 5-3", "each end must come after its start"),
+        ("1-2, 3-5", "name nobody. If all are a's, leave out --speaker"),
         (None, "Give that with --turns"),
     ):
         with pytest.raises(InputError, match=message):
@@ -220,9 +221,17 @@ def test_a_corpus_refuses_a_diarisers_names_and_turns_without_audio(talks):
         load_corpus(talks, turns=talks)
 
 
-def test_an_interviewer_is_not_taken_for_one_person(talks):
+def test_the_cuts_of_a_conversation_are_one_recording_session(talks):
+    rows = [f"room{n % 2}/talk{n}.wav,{start},{start + 3}\n" for n in range(8) for start in (0, 3)]
+    (talks / "list.csv").write_text("path,start,end\n" + "".join(rows))
+    trials = load_corpus(talks / "list.csv", turns=talks).evaluation().trials
+    assert trials.target.sum() == 4 * 4 * 2  # four people's four cuts, each against the two of the other file
+
+
+@pytest.mark.parametrize("name", ["Interviewer", "Speaker 2"])
+def test_an_interviewer_is_not_taken_for_one_person(talks, name):
     for path in talks.rglob("*.txt"):
-        path.write_text(path.read_text().replace("p0", "Interviewer"))
+        path.write_text(path.read_text().replace("p0", name))
     corpus = load_corpus(talks, turns=talks)
     assert sorted(set(corpus.segments["speaker"])) == [f"p{number}" for number in range(1, 8)]
-    assert any("Interviewer is taken to mean that nobody knows" in note for note in corpus.notes)
+    assert any(f"{name} is taken to mean that nobody knows" in note for note in corpus.notes)

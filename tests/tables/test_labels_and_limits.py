@@ -263,3 +263,12 @@ def test_speakers_alone_label_vectors_by_their_order(tmp_path, name):
     np.save(tmp_path / "x.npy", np.ones((5, 48)))
     with pytest.raises(InputError, match=r"5 vectors, but .* 48 rows"):
         load_vectors(tmp_path / "x.npy", labels=path)
+
+
+def test_two_unknown_speakers_are_no_target(tmp_path):
+    path, rows = tmp_path / "scores.csv", "speaker1,speaker2,score\nanna,anna,0.9\nanna,unknown,0.1\n"
+    path.write_text(rows)
+    assert read_scores(path)[0].trials.target.tolist() == [True, False]
+    path.write_text(rows + "unknown,unknown,0.2\n")
+    with pytest.raises(InputError, match="line 4, whose speakers are both unknown"):
+        read_scores(path)

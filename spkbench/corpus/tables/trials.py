@@ -14,6 +14,7 @@ from spkbench.corpus.tables.table import describe_columns
 from spkbench.corpus.tables.vocabulary import (
     DECISION,
     LABEL_HEADINGS,
+    NOBODY,
     SEXES,
     TRIAL_HEADINGS,
     column_key,
@@ -98,6 +99,11 @@ def read_trials(
             _refuse_a_second_label(layout, roles.index("label"), target, further, numbers.T)
     elif "model_speaker" in names and "test_speaker" in names:
         target = names["model_speaker"].same_as(names["test_speaker"])
+        if len(unsure := np.flatnonzero(target & names["test_speaker"].where(NOBODY.fullmatch))):
+            raise InputError(
+                f"{path} has {len(unsure):,} trial(s), from line {lines[unsure[0]]:,}, whose speakers are both "
+                f"{names['test_speaker'].at(unsure[0])}, so they may be one person or two. Remove them, or add labels."
+            )
     if kind == "trials" and not {"model", "test"} <= names.keys():
         raise layout.unclear("it does not name a model and a test in each trial")
     scores = [("".join(layout.header[c : c + 1]), values) for c, values in zip(numeric, numbers.T, strict=True)]

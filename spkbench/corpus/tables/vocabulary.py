@@ -64,6 +64,13 @@ ROLE_WORDS |= dict.fromkeys(("enroll", "enrolment", "enrollment"), "enrol")
 SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
 SUMMARY_WORDS = ("total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median", "std", "sd")
 NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "none", "null")
+_NO_NAME = (
+    r"n/a|n\.a\.?|<na>|(?-i:nan|NaN|NAN)|none|null|unk|tb[cd]|misc|others?|missing|multiple|overlap|both|noise|music"
+)
+_UNKNOWN = "(unknown|unidentified|unlabell?ed|unassigned|undefined|not[-_ ]known)"
+NOBODY = re.compile(  # what stands for a speaker who is not known
+    rf"(?i)[-\s?.*_–—]+|-1(\.0)?|\W?({_NO_NAME}|(speaker.?|spk.?)?{_UNKNOWN}(.?(speaker|spk|(fe)?male))?[-_ \d]*)\W?"
+)
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 
 
