@@ -59,6 +59,8 @@ class Study:
     encoder : str, Path, function or Encoder, optional
         A pretrained model, as for `Encoder`. Every system that would start from supervectors starts from its
         embeddings instead, so "gib:40+svm" and the explorers of reducers work on those.
+    voice_detector : str or Path, optional
+        Silero VAD, as an ONNX file or OWNER/REPOSITORY/FILE.onnx on Hugging Face, in place of the built-in detector.
     seed : int
         For the split, the folds and the UBM.
     folds : int
@@ -90,6 +92,7 @@ class Study:
         calls: float | str | None = None,
         normalisation: str = "warp",
         encoder: Any = None,
+        voice_detector: str | Path | None = None,
         seed: int = 0,
         folds: int = 4,
         workers: int | Map | None = None,
@@ -98,7 +101,7 @@ class Study:
         **corpus_options: Any,
     ) -> None:
         check_integer("folds", folds, 2)
-        acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder, calls)
+        acoustics = Acoustics(components, cepstra, telephone, normalisation, seed, encoder, calls, voice_detector)
         self.cache = Cache() if cache is None else Cache(Path(cache))
         self._map = choose_map(workers, scheduler)
         vectors, marks = None, frozenset[str]()
@@ -159,7 +162,7 @@ class Study:
         corpus : Corpus, optional
             Another corpus in place of this one. Without it, the split stays the same.
         **changes
-            New values of `components`, `cepstra`, `telephone`, `calls`, `normalisation` or `encoder`.
+            New values of `components`, `cepstra`, `telephone`, `calls`, `normalisation`, `encoder` or `voice_detector`.
 
         Returns
         -------
@@ -549,6 +552,7 @@ class Study:
         acoustics.pop("seed", None)
         optional = {
             "calls": acoustics.pop("calls", None),
+            "voice_detector": acoustics.pop("voice_detector", None),
             "training_seed": self.acoustics.seed if self.acoustics.seed != corpus.seed else None,
             "seed_step": self._runner.seed_step or None,
             "reading": list(corpus.reading) or None,
@@ -623,4 +627,6 @@ class Study:
     def _models(self, *systems: System) -> dict[str, Any]:
         """The setting that names the systems' pretrained models by their checksums, if they have any."""
         models = dict(each for system in systems for chain in self.chains(system) for each in chain.models.items())
+        if self.acoustics.voice_detector and self._runner.dataset.imported is None:
+            models[self.frontend.detector.digest] = self.frontend.detector.name
         return {"models": models} if models else {}

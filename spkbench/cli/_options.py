@@ -106,6 +106,7 @@ _STUDY = (
         show_default=True,
         help="Feature warping, mean and variance normalisation, or neither.",
     ),
+    click.option("--voice-detector", metavar="MODEL", help="Find speech with Silero VAD, from a file or Hugging Face."),
     corpus_options,
     click.option("--folds", default=4, show_default=True, help="Folds of background speakers for development trials."),
     workers,
