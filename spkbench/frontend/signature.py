@@ -12,7 +12,8 @@ from itertools import groupby
 import numba
 import numpy as np
 import scipy.fft
-import soxr
+
+from spkbench.runtime.resampling import resample
 
 _RATE = 4000
 _STEP, _STEP_MS = 20, 5  # between values of the loudness, in samples and in milliseconds
@@ -46,10 +47,9 @@ def signature(blocks: Iterable[np.ndarray], rate: int, skipped: np.ndarray | Non
 
     The stretches `skipped` (K, 2), in seconds, get no anchors: two calls are not one because they share hold music.
     """
-    resampler = soxr.ResampleStream(rate, _RATE, 1, dtype="float32", quality="LQ")
     margin = np.zeros(_WINDOW // 2, np.float32)
-    parts = [resampler.resample_chunk(np.ascontiguousarray(block, np.float32)) for block in blocks]
-    samples = np.concatenate([margin, *parts, resampler.resample_chunk(margin[:0], last=True), margin])
+    parts = resample((np.ascontiguousarray(block, np.float32) for block in blocks), rate, _RATE, quality="LQ")
+    samples = np.concatenate([margin, *parts, margin])
     if not np.isfinite(samples).all():
         return np.empty(0, np.uint32)
     anchors = _anchors(samples, _BAND_PASS, _SMOOTHING)
