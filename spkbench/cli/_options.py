@@ -3,17 +3,31 @@
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
     from spkbench.results import Comparison
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Command = Callable[..., Any]
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Any], Any]:
+    """One decorator for several options, less any that the command declares itself, below it."""
+
+    def add(command: Any) -> Any:
+        own = [*getattr(command, "__click_params__", ())]
+        for option in reversed(options):
+            command = option(command)
+        taken = {each.name for each in own}
+        command.__click_params__ = [each for each in command.__click_params__ if each in own or each.name not in taken]
+        return command
+
+    return add
+
 
 saved_system = click.argument("system", type=Path)
-recordings = click.argument("recordings", nargs=-1, required=True, metavar="AUDIO...")
 distinct_names = click.option(
     "--distinct-names",
     is_flag=True,
@@ -28,20 +42,34 @@ by = click.option(
 names = click.option("--name", "names", multiple=True, metavar="TEXT", help="A short name; one a system, in order.")
 pdf = click.option("--pdf", is_flag=True, help="Also save the figures as PDFs at column width. Needs Chrome.")
 workers = click.option("--workers", type=int, metavar="N", help="Threads to use. [default: all cores]")
-channel = click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1.")
-turns = click.option(
+_channel = click.option("--channel", metavar="A|B|N", help="The channel to use where a file's channels differ, from 1.")
+_turns = click.option(
     "--turns",
     metavar="FILE_OR_FOLDER",
     help="Who speaks when in a conversation: RTTM, TextGrids, Audacity's labels, ELAN's tables or ranges of time.",
 )
-speaker_label = click.option("--speaker", "speaker_label", metavar="NAME", help="The person in --turns to use.")
-_SPEAKERS = click.option("--speakers", metavar="FILE", help="A table of the speakers, with their sex and the like.")
-_CORPUS = (
+recordings = _together(
+    click.argument("recordings", nargs=-1, required=True, metavar="AUDIO..."),
+    _channel,
+    _turns,
+    click.option("--speaker", "speaker_label", metavar="NAME", help="The person in --turns to use."),
+)
+out_file = _together(
+    click.option("--out", type=Path, required=True, metavar="FILE", help="The file to write."),
+    click.option("--overwrite", is_flag=True, help="Replace FILE if it exists."),
+)
+vector_labels = _together(
+    click.option(
+        "--labels", metavar="FILE", help="The speakers of imported vectors: a table, utt2spk or Kaldi folder."
+    ),
+    click.option("--background-labels", metavar="FILE", help="The same for the vectors of --background."),
+)
+corpus_options = _together(
     click.option(
         "--pattern", metavar="TEXT", help="Take labels from file names or paths, as in '{speaker}_{sentence}_*'."
     ),
-    _SPEAKERS,
-    turns,
+    click.option("--speakers", metavar="FILE", help="A table of the speakers, with their sex and the like."),
+    _turns,
     click.option(
         "--segment-seconds",
         type=float,
@@ -61,11 +89,7 @@ _CORPUS = (
         "--background-pattern", metavar="TEXT", help="A pattern for --background. [default: --pattern, if it fits]"
     ),
     click.option("--background-turns", metavar="FILE_OR_FOLDER", help="The turns of --background."),
-    click.option(
-        "--labels", metavar="FILE", help="The speakers of imported vectors: a table, utt2spk or Kaldi folder."
-    ),
-    click.option("--background-labels", metavar="FILE", help="The same for the vectors of --background."),
-    channel,
+    _channel,
     click.option(
         "--enrol-condition",
         metavar="TEXT",
@@ -75,20 +99,7 @@ _CORPUS = (
     click.option("--test-condition", metavar="TEXT", help="The same for the test side."),
     click.option("--seed", type=int, default=0, show_default=True, help="Seeds splits, sampled trials and noise."),
 )
-
-
-def corpus_options(command: Command) -> Command:
-    """Adds the options above to a command's keywords. It may declare --speakers, --channel or --turns itself."""
-    names = {parameter.name for parameter in getattr(command, "__click_params__", ())}
-    own = [
-        option for name, option in (("speakers", _SPEAKERS), ("channel", channel), ("turns", turns)) if name in names
-    ]
-    for option in reversed(_CORPUS):
-        command = command if option in own else option(command)
-    return command
-
-
-_STUDY = (
+study_options = _together(
     click.argument("corpus", default="simulated"),
     click.option("--components", default=128, show_default=True, help="Gaussians in the UBM."),
     click.option("--cepstra", default=13, show_default=True, help="MFCCs in a frame; deltas double them."),
@@ -108,6 +119,7 @@ _STUDY = (
     ),
     click.option("--voice-detector", metavar="MODEL", help="Find speech with Silero VAD, from a file or Hugging Face."),
     corpus_options,
+    vector_labels,
     click.option("--folds", default=4, show_default=True, help="Folds of background speakers for development trials."),
     workers,
     click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask scheduler's workers, not on threads."),
@@ -115,24 +127,15 @@ _STUDY = (
 _NO_EFFECT_ON_SCORES = ("workers", "scheduler", "out")
 
 
-def study_options(command: Command) -> Command:
-    for option in reversed(_STUDY):
-        command = option(command)
-    return command
-
-
-def out_file(command: Command) -> Command:
-    command = click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")(command)
-    return click.option("--out", type=Path, required=True, metavar="FILE", help="The file to write.")(command)
-
-
-def own_turns(recordings: Sequence[str], channel: str | None, turns: str | None, speaker: str | None) -> Sequence[Any]:
+def own_turns(
+    recordings: Sequence[str], channel: str | None, turns: str | None, speaker_label: str | None
+) -> Sequence[Any]:
     """The recordings as they are or, with --turns, the speaker's share of each, which is told."""
     from spkbench.corpus.turns import open_sounds
 
-    if not turns and speaker is None:
+    if not turns and speaker_label is None:
         return recordings
-    sounds = open_sounds(recordings, channel, turns, speaker)
+    sounds = open_sounds(recordings, channel, turns, speaker_label)
     for sound in sounds:
         click.echo(sound.turns, err=True)
     return sounds

@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from spkbench.cli._options import corpus_options
+from spkbench.cli._options import corpus_options, vector_labels
 from spkbench.errors import InputError, InputWarning
 
 
 @click.command()
 @click.argument("corpus")
 @corpus_options
+@vector_labels
 @click.option(
     "--no-decode", is_flag=True, help="Be quick: do not look for files without speech, or for altered copies."
 )

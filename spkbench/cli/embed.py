@@ -1,7 +1,6 @@
 """`spkbench embed`: new recordings to vectors."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -12,9 +11,6 @@ from spkbench.errors import InputError
 @click.command("embed")
 @_options.saved_system
 @_options.recordings
-@_options.channel
-@_options.turns
-@_options.speaker_label
 @_options.out_file
 def command(
     system: Path,
@@ -33,6 +29,8 @@ def command(
     """
     import numpy as np
 
+    from spkbench.corpus.entries import Entry
+    from spkbench.corpus.turns import open_people, sound_of
     from spkbench.corpus.vectors.arrays import write_npz
     from spkbench.runtime.cache import atomic_write
     from spkbench.runtime.parallel import parallel_map
@@ -43,21 +41,20 @@ def command(
         raise InputError(f"{out} would be an npz archive under another name. End the name with .npz.")
     check_new_file(out, overwrite)
     trained = TrainedSystem.load(system)
-    paths: dict[str, Any] = {path: path for each in recordings for path in _files(each)}  # an id names one vector
-    if turns or speaker_label:
-        paths = _people(list(paths), channel, turns, speaker_label)
-
+    paths = list(dict.fromkeys(path for each in recordings for path in _files(each)))  # an id names one vector
+    choices: dict[str, list[Entry]] = {}  # for each id, the people among whom its speaker is
+    for path, people in zip(paths, open_people(paths, channel, turns), strict=True):
+        choices |= {f"{speaker_label}/{path}": people} if speaker_label else {each.name: [each] for each in people}
     embed = trained.codes if trained.n_bytes else trained.vectors
 
-    def vector_or_fault(path: str) -> np.ndarray | str:
-        if isinstance(paths[path], InputError):
-            return str(paths[path])
+    def vector_or_fault(name: str) -> np.ndarray | str:
         try:
-            return embed(paths[path], channel=channel)[0]
+            sound = sound_of(choices[name], speaker_label)
+            return embed(sound if sound.turns else name, channel=channel)[0]
         except InputError as error:
             return str(error)
 
-    found = dict(zip(paths, parallel_map(vector_or_fault, paths, "Embedding"), strict=True))
+    found = dict(zip(choices, parallel_map(vector_or_fault, choices, "Embedding"), strict=True))
     faults = [each for each in found.values() if isinstance(each, str)]
     rows = {path: each for path, each in found.items() if not isinstance(each, str)}
     if not rows:
@@ -73,23 +70,9 @@ def command(
     with atomic_write(out.expanduser()) as partial:
         write_npz(partial, vectors, vectors.shape[1:], {"segment": tuple(rows)}, marks, codes)
     marked = f" ({', '.join(marks)} system)" if marks else ""
-    lost = f", without {len(faults):,} of the {len(paths):,} recordings" if faults else ""
+    lost = f", without {len(faults):,} of the {len(choices):,} recordings" if faults else ""
     coded = f", and their codes of {trained.n_bytes:,} bytes" if trained.n_bytes else ""
     click.echo(f"{len(vectors):,} × {vectors.shape[1]:,} values{coded}{marked}{lost}. Saved: {out}")
-
-
-def _people(paths: list[str], channel: str | None, turns: str | None, speaker: str | None) -> dict[str, Any]:
-    """Each person's sound in each file, or why there is none."""
-    from spkbench.corpus.audio.recording import Recording
-    from spkbench.corpus.turns import open_people, open_sounds
-
-    people = [each for file in open_people(paths, channel, turns) for each in file if speaker in (None, each.speaker)]
-    if not people:  # which names those who do speak
-        return dict(zip(paths, open_sounds(paths, channel, turns, speaker), strict=True))
-    return {
-        each.name: InputError(f"{each.name} {each.fault}.") if each.fault else Recording(each.pieces, each.turns)
-        for each in people
-    }
 
 
 def _files(given: str) -> list[str]:

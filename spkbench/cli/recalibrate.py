@@ -16,10 +16,9 @@ from spkbench.cli._options import corpus_options, distinct_names, out_file, save
 @out_file
 def command(system: Path, corpus: str, out: Path, overwrite: bool, **options: Any) -> None:
     """Calibrate a saved SYSTEM on the speakers of CORPUS that it was not trained on."""
-    from spkbench.corpus.vectors import audio_options
     from spkbench.trained import TrainedSystem
     from spkbench.trained.storage import check_new_file
 
     check_new_file(out, overwrite)
-    trained = TrainedSystem.load(system).recalibrated(corpus, **audio_options(options))
+    trained = TrainedSystem.load(system).recalibrated(corpus, **options)
     click.echo(f"{trained}\nSaved: {trained.save(out, overwrite=overwrite)}")

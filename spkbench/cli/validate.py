@@ -24,13 +24,12 @@ def command(system: Path, corpus: str, out: Path, **options: Any) -> None:
     Trials without a likelihood ratio are counted, and stay in the figures as a ratio of 1. A system straight from
     `train`, or one that was recalibrated on this very corpus, is calibrated and judged by folds of its speakers.
     """
-    from spkbench.corpus.vectors import audio_options
     from spkbench.results import check_output_folder
     from spkbench.runtime.folder import checksum
     from spkbench.trained import TrainedSystem
 
     check_output_folder(out)
-    validation = TrainedSystem.load(system).validate(corpus, **audio_options(options))
+    validation = TrainedSystem.load(system).validate(corpus, **options)
     for sentence in validation.settings["reading"]:
         click.echo(sentence, err=True)
     repeat = {"system_sha256": checksum(system.expanduser()), "command": command_line()}

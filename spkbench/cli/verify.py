@@ -13,24 +13,10 @@ import click
 from spkbench.cli import _options
 from spkbench.errors import InputError
 
-_FILES = (
-    "system",
-    "speaker",
-    "turns",
-    "population",
-    "speakers",
-    "trials",
-    "enrolment",
-    "population_turns",
-    "background",
-    "background_turns",
-)
-
 
 @click.command("verify")
 @_options.saved_system
 @click.argument("speaker", type=Path)
-@_options.recordings
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON object on one line for each recording.")
 @click.option("--like-training", is_flag=True, help="State that the training corpus is the right population.")
 @click.option("--population", metavar="CORPUS", help="Give likelihood ratios against these speakers and recordings.")
@@ -40,9 +26,7 @@ _FILES = (
 @click.option("--population-channel", metavar="A|B|N", help="The channel of the population's files.")
 @click.option("--population-turns", metavar="FILE_OR_FOLDER", help="The turns of the population's files.")
 @_options.distinct_names
-@_options.channel
-@_options.turns
-@_options.speaker_label
+@_options.recordings
 @_options.one_person
 def command(
     system: Path,
@@ -64,36 +48,22 @@ def command(
     The answer is a likelihood ratio only if a population is named, here or by `spkbench recalibrate`. The options
     from --pattern to --distinct-names describe --population; --channel, --turns and --speaker are for the recordings.
     """
-    from spkbench.runtime.folder import checksum
     from spkbench.trained import Speaker, TrainedSystem
 
     _check_options(population, like_training, report, overwrite, recordings, options)
     trained, enrolled = TrainedSystem.load(system), Speaker.load(speaker)
     questioned = _options.own_turns(recordings, channel, turns, speaker_label)
     prepared: Any = _prepared(trained, population, bool(report), options) if population else None
+    given: dict[str, Any] = {"population": prepared, "channel": channel, "one_person": one_person}
     if report:
-        case = trained.report(enrolled, questioned[0], prepared, channel=channel, one_person=one_person)
-        given = click.get_current_context().params
-        paths = [Path(given[name]).expanduser() for name in _FILES if given[name] and name != "turns"]
-        case = replace(
-            case,
-            command=_command_again(report),
-            files={str(p): checksum(p) for p in paths if p.is_file()},
-        )
+        case = replace(trained.report(enrolled, questioned[0], **given), **_provenance(report))
         click.echo(json.dumps(case.verdict.as_dict() | {"cautions": [*case.cautions()]}) if as_json else case)
         click.echo(f"Report: {case.save(report, overwrite=overwrite)}", err=as_json)
         return
     refusals = []
     for recording in questioned:
         try:
-            verdict = trained.verify(
-                enrolled,
-                recording,
-                channel=channel,
-                population=prepared,
-                like_training=like_training,
-                one_person=one_person,
-            )
+            verdict = trained.verify(enrolled, recording, like_training=like_training, **given)
             click.echo(json.dumps(verdict.as_dict()) if as_json else verdict)
         except InputError as error:
             refusals.append(str(error))
@@ -101,15 +71,22 @@ def command(
         raise InputError("\n".join(dict.fromkeys(refusals)))
 
 
-def _command_again(report: Path) -> str:
-    """The running command as it can be run from any folder, with a report that takes the place of none."""
-    given = click.get_current_context().params
+def _provenance(report: Path) -> dict[str, Any]:
+    """The checksums of the files given, and the command as it can be run from any folder, with a new report."""
+    from spkbench.runtime.folder import checksum
+
+    context = click.get_current_context()
+    given, naming_files = context.params, ("FILE", "FILE_OR_FOLDER", "CORPUS")
+    options = [str(each.name) for each in context.command.params if each.metavar in naming_files]
+    files = {name: _whole_path(given[name]) for name in ("system", "speaker", *options)}
     names = (report.with_stem(f"{report.stem}-repeated-{number}") for number in itertools.count(1))
-    files = {name: _whole_path(given[name]) for name in _FILES}
     again = next(name for name in names if not name.expanduser().exists()).expanduser().absolute()
-    return _options.command_line(
-        **files, recordings=[*map(_whole_path, given["recordings"])], report=again, overwrite=False
-    )
+    recordings = [*map(_whole_path, given["recordings"])]
+    paths = [Path(given[name]).expanduser() for name in files if given[name] and name != "turns"]
+    return {
+        "command": _options.command_line(**files, recordings=recordings, report=again, overwrite=False),
+        "files": {str(path): checksum(path) for path in paths if path.is_file()},
+    }
 
 
 def _whole_path(given: Any) -> Any:
@@ -140,9 +117,6 @@ def _check_options(
 
 
 def _prepared(trained: Any, corpus: str, to_validate: bool, options: dict[str, Any]) -> Any:
-    from spkbench.corpus.vectors import audio_options
-
-    options = audio_options(options)
     options["channel"], options["turns"] = options.pop("population_channel"), options.pop("population_turns")
     try:
         population = trained.prepare_population(corpus, to_validate=to_validate, **options)

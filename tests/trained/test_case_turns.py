@@ -1,5 +1,6 @@
 """A case whose recordings are conversations."""
 
+import itertools
 import json
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import soundfile
 
 from spkbench.errors import InputError
+from spkbench.runtime.folder import checksum
 
 
 @pytest.fixture
@@ -46,3 +48,27 @@ def test_embed_gives_a_vector_for_each_person(trained, saved, people, talks, spk
     written = np.load(talks / "all.npz")
     assert written["segment"].tolist() == [f"SPEAKER_0{who}/{talks}/talk{n}.wav" for n in (0, 1) for who in (0, 1)]
     np.testing.assert_allclose(written["vectors"], trained.vectors(*people["path"][[0, 8, 1, 9]]), atol=1e-5)
+    (talks / "all.rttm").write_text((talks / "all.rttm").read_text().replace("SPEAKER_00", "anna", 1))
+    anna = spkbench("embed", saved, talks, "--turns", talks / "all.rttm", "--speaker", "anna", "--out", talks / "a.npz")
+    assert f"None is anna. Say whose turns in {talks}/talk1.wav" in anna.stderr
+
+
+def test_conversations_train_and_are_the_population_of_a_report(people, talks, tmp_path, spkbench):
+    paths = people.set_index("segment")["path"]
+    for folder, numbers in (("background", range(4, 10, 2)), ("population", range(10, 16, 2))):
+        (tmp_path / folder).mkdir()
+        for number, session in itertools.product(numbers, range(4)):
+            names, talk = [f"p{number:02}", f"p{number + 1:02}"], tmp_path / folder / f"{number}-{session}.wav"
+            soundfile.write(talk, np.hstack([soundfile.read(paths[f"{n}-{session}"])[0][:80000] for n in names]), 16000)
+            talk.with_suffix(".txt").write_text(f"0\t5\t{names[0]}\n5\t10\t{names[1]}\n")
+    background, population, system, known = (tmp_path / n for n in ("background", "population", "s.npz", "k.npz"))
+    corpus = [population, "--turns", population, "--background", background, "--background-turns", background]
+    run = spkbench("train", *corpus, "--components", 8, "--system", "cosine", "--out", system)
+    assert run.exit_code == 0, run.output
+    own = ["--turns", talks / "all.rttm", "--speaker", "SPEAKER_00"]
+    spkbench("enrol", system, talks / "talk0.wav", *own, "--out", known)
+    report = ["--population", population, "--population-turns", population, "--report", tmp_path / "case.html"]
+    run = spkbench("verify", system, known, talks / "talk1.wav", *own, *report)
+    assert "24 turns by 6 speakers in 12 files" in run.stderr and run.exit_code == 0, run.output
+    page = (tmp_path / "case.html").read_text(encoding="utf-8")
+    assert all(checksum(talks / name) in page for name in ("talk0.wav", "talk1.wav", "all.rttm"))
