@@ -27,7 +27,7 @@ _CHANCE_OF_CEPSTRA, _CHANCE_OF_EMBEDDINGS = (1 / 3, 60), (2 / 3, 30)
 
 
 class VoiceWindows(Stage):
-    """(n, 1 + L): the time of each second of speech, then its embedding or cepstra. One row if there is too little.
+    """(n, 1 + L): the middle of each second of speech, then its embedding or cepstra. One row if there is too little.
 
     The cepstra are unnormalised, and averaged apart over a second's duller and brighter frames.
     """
@@ -59,7 +59,7 @@ class VoiceWindows(Stage):
         else:
             step, spoken = FRAMES_PER_SECOND, _seconds_of_speech(sound.blocks(rate), analysis.speech, rate)
             vectors = [self.encoder.transform([Samples([each], rate)])[0] for each in spoken]
-        times = np.flatnonzero(analysis.speech)[::step] / FRAMES_PER_SECOND
+        times = np.flatnonzero(analysis.speech)[FRAMES_PER_SECOND // 2 :: step] / FRAMES_PER_SECOND
         return np.column_stack([times[: len(vectors)], vectors[: len(times)]])
 
 
@@ -76,10 +76,13 @@ class Spread(NamedTuple):
     excess: float  # over the limit for one voice, as a natural logarithm
     times: np.ndarray  # (2,) where the two groups differ most, in seconds of the audio that was scored
 
-    def places(self, left_out: np.ndarray) -> list[float]:
-        """The same in seconds of the recording, from which the stretches (K, 2) were left out."""
-        lengths = np.diff(left_out).ravel()
-        return [time + lengths[left_out[:, 1] - lengths.cumsum() <= time].sum() for time in self.times]
+    def places(self, *left_out: np.ndarray) -> list[float]:
+        """The same in seconds of the recording, given the stretches (K, 2) of each cut, the latest first."""
+        times = self.times.tolist()
+        for stretches in left_out:
+            lengths = np.diff(stretches).ravel()
+            times = [time + lengths[stretches[:, 1] - lengths.cumsum() <= time].sum() for time in times]
+        return times
 
 
 def clock(seconds: float) -> str:

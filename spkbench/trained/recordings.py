@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus import Sound, Split, open_sound
+from spkbench.corpus.audio.recording import Recording, Turns
+from spkbench.corpus.protocol.copies import announcements
 from spkbench.errors import InputError
 from spkbench.frontend import FrontEnd
 from spkbench.frontend.profile import sound_profile
+from spkbench.frontend.signature import shared_audio
 from spkbench.pipeline import Chain
 from spkbench.pipeline.extraction import Extraction, extract
 from spkbench.pipeline.recordings import Recordings
@@ -41,7 +44,10 @@ class RecordingSummary:
     windows: np.ndarray | None = None  # see `VoiceWindows`; None where turns say who speaks
     agreement: np.ndarray | None = None  # (chains,) see `agreements`
     one_person: bool = False  # the user states that its side of the trial is one person
+    path: str = ""  # of its file, in full
     duration: float = 0.0  # of its file, in seconds
+    taken: tuple[tuple[float, float], ...] = ()  # from its file: the whole, or a speaker's turns
+    announced: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))  # cut from that, before `other_sounds`
     turns: dict[str, Any] | None = None  # the fields of its `Turns`
 
     @property
@@ -56,21 +62,29 @@ class RecordingSummary:
         )
         if self.is_speech and self.other_seconds:
             notes.append(f"{self.name}: {self.other_seconds:.1f} s that are not speech were left out.")
+        if len(self.announced):
+            times = ", ".join(f"{start:.1f} to {stop:.1f} s" for start, stop in self.timeline()["announced"])
+            notes.append(
+                f"{self.name}: a stretch that is in another file too, such as an announcement, was left out ({times})."
+            )
         return notes
 
     def timeline(self) -> dict[str, np.ndarray]:
         """The stretches (K, 2) of its file, in seconds, that were `used`, and those of each kind that were not."""
-        turns = self.turns or {"used": [(0, self.duration)], "overlaps": [], "others": []}
-        lanes = {kind: np.reshape(turns[kind], (-1, 2)) for kind in ("used", "overlaps", "others")}
-        # Other sounds were found in the turns laid end to end, so one of them may reach into several turns.
-        sounds, ends = self.other_sounds.ravel() if self.is_speech else np.empty(0), np.diff(lanes["used"]).cumsum()
-        edges = np.unique(np.concatenate([[0], ends, sounds]).clip(max=ends[-1]).round(6))
-        middles = (edges[:-1] + edges[1:]) / 2
-        stretches = (
-            np.column_stack([edges[:-1], edges[1:]]) + (lanes["used"][:, 1] - ends)[ends.searchsorted(middles), None]
-        )
-        is_other = sounds.searchsorted(middles) % 2 == 1
-        return lanes | {"used": stretches[~is_other], "other sounds": stretches[is_other]}
+        rest, announced = _parted(np.array(self.taken), self.announced)
+        used, sounds = _parted(rest, self.other_sounds if self.is_speech else np.empty((0, 2)))
+        others = {kind: np.reshape(self.turns[kind] if self.turns else [], (-1, 2)) for kind in ("overlaps", "others")}
+        return {"used": used, "announced": announced, "other sounds": sounds, **others}
+
+
+def _parted(stretches: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stretches (K, 2) without and within the `cuts`, whose times are those of the stretches laid end to end."""
+    ends = np.diff(stretches).cumsum()
+    edges = np.unique(np.concatenate([[0], ends, cuts.ravel()]).clip(0, ends[-1]).round(6))
+    middles = (edges[:-1] + edges[1:]) / 2
+    parts = np.column_stack([edges[:-1], edges[1:]]) + (stretches[:, 1] - ends)[ends.searchsorted(middles), None]
+    is_cut = cuts.ravel().searchsorted(middles) % 2 == 1
+    return parts[~is_cut], parts[is_cut]
 
 
 def file_digests(sound: Sound) -> list[str]:
@@ -122,21 +136,13 @@ def summarise(
 
 def agreements(chains: Sequence[Chain], data: Sequence[Any], enrolments: Sequence[Sequence[int]]) -> list[np.ndarray]:
     """For each enrolment of n > 1 rows of each chain's `data`, (n, chains): each row's mean score against others."""
-    pairs = [
-        np.array(
-            [
-                [(own[(n + step) % len(own)], row) for step in range(1, min(len(own), _MOST_COMPARED + 1))]
-                for n, row in enumerate(own)
-            ]
-        )
-        for own in enrolments
-    ]
-    rows, places = np.unique(np.concatenate(pairs, axis=None), return_inverse=True)
-    scores = np.column_stack(
-        [chain.score(own[rows], own[rows], places[::2], places[1::2]) for chain, own in zip(chains, data, strict=True)]
-    )
-    parts = np.split(scores, np.cumsum([own.size // 2 for own in pairs[:-1]], dtype=int))
-    return [part.reshape(*own.shape[:2], -1).mean(axis=1) for part, own in zip(parts, pairs, strict=True)]
+    steps = [np.arange(1, min(len(own), _MOST_COMPARED + 1)) for own in enrolments]
+    models = [np.roll(own, step) for own, some in zip(enrolments, steps, strict=True) for step in some]
+    tests = [own for own, some in zip(enrolments, steps, strict=True) for _ in some]
+    rows, places = np.unique(np.concatenate([*models, *tests]), return_inverse=True)
+    scores = [chain.score(own[rows], own[rows], *np.split(places, 2)) for chain, own in zip(chains, data, strict=True)]
+    rounds = iter(np.split(np.column_stack(scores), np.cumsum(list(map(len, tests)))))
+    return [np.mean([next(rounds) for _ in some], axis=0) for some in steps]
 
 
 def side_rows(splits: Sequence[Split]) -> tuple[np.ndarray, np.ndarray]:
@@ -152,6 +158,43 @@ def extract_features(
     if not recordings:
         raise InputError("Give at least one recording.")
     names, sounds = zip(*(_opened(audio, channel) for audio in recordings), strict=True)
+    return _extracted(names, sounds, frontend, chains)
+
+
+def without_announcements(
+    recordings: Sequence[RecordingSummary], frontend: FrontEnd, chains: Sequence[Chain]
+) -> tuple[list[RecordingSummary], list[Any]] | None:
+    """The same from their files again, less what was put into several of them. None if nothing new was."""
+    shared = shared_audio([np.empty(0, np.uint32) if each.signature is None else each.signature for each in recordings])
+    shared = shared[shared[:, 0] != shared[:, 1]]
+    if not len(shared) or not shared[:, 7].all():  # other shared audio is a copy
+        return None
+    found = announcements(np.arange(len(recordings)), np.full(len(recordings), np.inf), shared)
+    if all(len(recordings[row].announced) == len(cuts) for row, cuts in found.items()):
+        return None
+    recordings = [replace(each, announced=found.get(row, each.announced)) for row, each in enumerate(recordings)]
+    summaries, data = _extracted([each.name for each in recordings], list(map(_reopened, recordings)), frontend, chains)
+    return [
+        replace(new, taken=old.taken, announced=old.announced, one_person=old.one_person)
+        for new, old in zip(summaries, recordings, strict=True)
+    ], data
+
+
+def _reopened(summary: RecordingSummary) -> Sound:
+    path = Path(summary.path)
+    if not path.is_file() or checksum(path) != summary.checksum:
+        raise InputError(
+            f"The recordings share a stretch, such as an announcement. To leave it out, {summary.name} must be read "
+            "again, and it is no longer where it was, or has changed. Enrol again from where the files are."
+        )
+    gaps = np.reshape([0, *np.ravel(summary.taken), summary.duration], (-1, 2))
+    pieces = open_sound(path, summary.channel).without(gaps).without(summary.announced).pieces
+    return Recording(pieces, Turns(**summary.turns) if summary.turns else None)
+
+
+def _extracted(
+    names: Sequence[str], sounds: Sequence[Sound], frontend: FrontEnd, chains: Sequence[Chain]
+) -> tuple[list[RecordingSummary], list[Any]]:
     heard, rows = Recordings(names, sounds, frontend, MemoryCache()), range(len(names))
     extract([(extraction, rows) for extraction in needed(heard, chains, checked=True)])
     for row, fault in heard.faults.items():
@@ -167,8 +210,10 @@ def _with_file(summary: RecordingSummary, sound: Sound) -> RecordingSummary:
     channel = pieces[0].channel + 1 if pieces[0].file.channels > 1 else None
     if turns := getattr(sound, "turns", None):
         summary = replace(summary, turns=turns._asdict(), windows=None)
-    duration = pieces[0].file.frames / pieces[0].file.rate
-    return replace(summary, checksum=checksum(Path(pieces[0].path)), channel=channel, duration=duration)
+    path, file = pieces[0].path, pieces[0].file
+    taken = tuple((piece.start / file.rate, piece.stop / file.rate) for piece in pieces)
+    summary = replace(summary, path=path, duration=file.frames / file.rate, taken=taken)
+    return replace(summary, checksum=checksum(Path(path)), channel=channel)
 
 
 def _opened(audio: Audio, channel: str | int | None) -> tuple[str, Sound]:

@@ -84,7 +84,7 @@ class RatioRules:
         recordings, one_voice = [each for each in recordings if not each.one_person], self.conditions.one_voice[side]
         for each in recordings:
             if one_voice and each.windows is not None and (spread := one_voice.spread(each.windows)).excess > 0:
-                places = " with ".join(map(clock, spread.places(each.other_sounds)))
+                places = " with ".join(map(clock, spread.places(each.other_sounds, each.announced)))
                 text = (
                     f"{each.name} seems to hold more than one voice: compare {places}. Give one speaker's turns with "
                     f"--turns and --speaker{' when enrolling' if side == 0 else ''}, {_OR_STATE}"

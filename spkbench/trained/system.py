@@ -28,7 +28,7 @@ from spkbench.trained.calibration_range import CalibrationRange
 from spkbench.trained.judging import FOLDS, validate_by_folds, validate_calibration, validate_recalibrated
 from spkbench.trained.known import KnownAudio, repeated_audio, sharing_audio
 from spkbench.trained.population import Population
-from spkbench.trained.recordings import Audio, RecordingSummary, agreements, extract_features
+from spkbench.trained.recordings import Audio, RecordingSummary, agreements, extract_features, without_announcements
 from spkbench.trained.report import CaseReport
 from spkbench.trained.rules import RatioRules, lacks_band
 from spkbench.trained.speaker import Speaker, front_identity
@@ -250,15 +250,26 @@ class TrainedSystem:
         one_person : bool
             State that the recordings hold one person. Otherwise it warns if they seem to hold more.
         """
-        summaries, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
+        whole, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
+        summaries, data = without_announcements(whole, self.frontend, self.chains) or (whole, data)
         if repeated := repeated_audio(summaries):
             raise InputError(repeated)
-        summaries = [replace(each, one_person=one_person) for each in summaries]
+        # The whole signature shows the same announcement in a later recording.
+        pairs = zip(summaries, whole, strict=True)
+        speaker = self._speaker(
+            [replace(each, signature=own.signature, one_person=one_person) for each, own in pairs], data
+        )
+        for reason in self._rules.second_voices(0, speaker.recordings):
+            warnings.warn(f"{reason.text}.", InputWarning, stacklevel=2)
+        return speaker
+
+    def _speaker(self, summaries: Sequence[RecordingSummary], data: Sequence[Any]) -> Speaker:
+        """From the first rows of each chain's `data`."""
+        for refusal in self._rules.refusals(summaries):
+            raise InputError(refusal.text)
         if len(summaries) > 1:
             (scores,) = agreements(self.chains, data, [range(len(summaries))])
             summaries = [replace(each, agreement=own) for each, own in zip(summaries, scores, strict=True)]
-        for reason in self._rules.second_voices(0, summaries):
-            warnings.warn(f"{reason.text}.", InputWarning, stacklevel=2)
         pooled = [own.pooled([range(len(summaries))]) for own in data]
         models = [replace(own, frames=None) if isinstance(own, SegmentStatistics) else own for own in pooled]
         models = [chain.encode(own) if chain.coder else own for chain, own in zip(self.chains, models, strict=True)]
@@ -496,6 +507,9 @@ class TrainedSystem:
         if speaker.made_by != tuple(map(front_identity, self.chains)):
             raise InputError(f"The speaker was enrolled with another system than {self.name}. Enrol again with it.")
         (test,), data = self._features([recording], channel)
+        if cut := without_announcements([*speaker.recordings, test], self.frontend, self.chains):
+            (*enrolment, test), data = cut
+            speaker, data = self._speaker(enrolment, data), [own[np.array([len(enrolment)])] for own in data]
         if same := sharing_audio(test, speaker.recordings):
             raise InputError(f"{test.name} is the same audio as the enrolment's {same}. Give another recording.")
         only, sides = np.zeros(1, int), zip(self.chains, speaker.models, data, strict=True)

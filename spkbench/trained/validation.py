@@ -131,9 +131,9 @@ class Validation(Comparison):
     def own_tables(self) -> list[CaptionedTable]:
         """The terminal, the validation's report and a case report all show these."""
         lost, rates, total = self.without_ratio(), 100 * self.misleading(), len(self.causes)
-        results, columns = {"All": self.result}, {"": "Of all trials"}
+        results, columns = {"All": self.result}, {"": "% of all trials"}
         if len(lost) and self.answered:
-            results["With a ratio"], columns["_with_ratio"] = self.answered, "Of those with a ratio"
+            results["With a ratio"], columns["_with_ratio"] = self.answered, "% of those with a ratio"
         figures = [
             {
                 "Trials": which,
@@ -147,7 +147,7 @@ class Validation(Comparison):
         ]
         misleading = [
             {"Trials": f"{label} {ratio_text(sign * math.log(factor))}"}
-            | {heading: f"{rates[kind + suffix][factor]:.2f} %" for suffix, heading in columns.items()}
+            | {heading: f"{rates[kind + suffix][factor]:.2f}" for suffix, heading in columns.items()}
             for kind, (label, sign) in _MISLEADING.items()
             for factor in _STRENGTHS
         ]

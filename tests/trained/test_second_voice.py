@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -141,7 +142,23 @@ def test_the_spread_is_the_variance_between_the_two_voices():
 
 def test_times_are_those_of_the_file_whatever_was_left_out(trained, people):
     assert Spread(0, np.array([1.0, 4.0])).places(np.array([[0, 2.0], [5, 6], [20, 21]])) == [3, 7]
-    turns = {"used": [(1, 4), (10, 15)], "overlaps": [(4, 5)], "others": []}
-    summary = replace(trained.enrol(people["path"][0]).recordings[0], turns=turns, other_sounds=np.array([[2, 4.0]]))
-    lanes = {kind: stretches.tolist() for kind, stretches in summary.timeline().items()}
-    assert lanes == {"used": [[1, 3], [11, 15]], "overlaps": [[4, 5]], "others": [], "other sounds": [[3, 4], [10, 11]]}
+    parts = {"taken": ((1, 4), (10, 15)), "announced": np.array([[0, 1.0]]), "other_sounds": np.array([[1, 3.0]])}
+    lanes = replace(trained.enrol(people["path"][0]).recordings[0], **parts).timeline()
+    assert lanes["used"].tolist() == [[2, 3], [11, 15]] and lanes["announced"].tolist() == [[1, 2]]
+    assert lanes["other sounds"].tolist() == [[3, 4], [10, 11]]
+
+
+@pytest.mark.parametrize(("known", "at"), [([0], 0), ([0, 1], 5)])
+def test_an_announcement_is_left_out_of_both_sides(spkbench, local, folder, readers, shared, tmp_path, known, at):
+    announcement = soundfile.read(sorted((shared / "speech/dev-other").rglob("*.opus"))[3], 40000, 16000)[0]
+    clean, calls = readers["path"][[*known, 2]].tolist(), [tmp_path / f"call{n}.flac" for n in range(len(known) + 1)]
+    for path, call in zip(clean, calls, strict=True):
+        soundfile.write(call, np.insert(soundfile.read(path)[0], 16000 * at, announcement), 16000)
+    assert spkbench("enrol", folder / "l", *calls[:-1], "--out", tmp_path / "k").exit_code == 0
+    words = "verify", folder / "l", tmp_path / "k", calls[-1], "--json"
+    answer, expected = json.loads(spkbench(*words).stdout), local.verify(local.enrol(*clean[:-1]), clean[-1])
+    assert answer["calibrated"] and answer["score"] == pytest.approx(expected.score, abs=0.3)
+    found = re.findall(r"call(\d).flac: a stretch [^(]*\(([\d.]+) to ([\d.]+) s", " ".join(answer["notes"]))
+    np.testing.assert_allclose(np.array(found, float), [(n, at, at + 2.5) for n in range(len(calls))], atol=0.9)
+    calls[0].unlink()
+    assert "Enrol again from where the files are" in spkbench(*words).stderr

@@ -338,6 +338,18 @@ def test_every_kind_of_stage_of_format_1_gives_its_score_and_can_be_saved_again(
         assert (verdict.score, verdict.llr) == pytest.approx((expected["score"], expected["llr"]), abs=2e-3)
 
 
+@pytest.mark.parametrize(("hertz", "seconds"), [(1000, 0.5), (425, 1.0)])
+def test_a_system_of_format_2_gives_no_ratio_where_it_would_score_a_tone(tmp_path, hertz, seconds):
+    system, (samples, rate) = (
+        TrainedSystem.load(STORED.with_name("format-2") / "system.npz"),
+        soundfile.read(STORED / "test.flac"),
+    )
+    tone = 2 * samples.std() * np.sin(2 * np.pi * hertz * np.arange(rate * seconds) / rate)
+    soundfile.write(tmp_path / "call.wav", np.concatenate([tone, samples]), rate)
+    verdict = system.verify(system.enrol(STORED / "enrolment.flac"), tmp_path / "call.wav", like_training=True)
+    assert verdict.llr is None and "Train the system again" in verdict.mismatches[0]
+
+
 def test_files_of_format_2_still_open_and_give_their_answer():
     """These files are never made again. If this fails, users' saved systems have changed meaning."""
     folder = STORED.with_name("format-2")
