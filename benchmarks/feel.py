@@ -1,9 +1,8 @@
 """How quickly the explorers follow their controls: `python benchmarks/feel.py CORPUS`.
 
 Each row times a control from its move in the kernel until the named panels have sent their figures. Every move is to a
-setting not seen before, from an empty cache. The browser then takes its own time to draw. There are three kinds of
-move: a jump, a step to the next value as soon as the last is drawn, and a step after a pause, in which the explorer has
-worked ahead.
+setting not seen before, from an empty cache. The browser then takes its own time to draw. A jump, and a step to the
+next value, come as soon as the last move is drawn. In a pause the explorer works ahead; k then takes a step.
 """
 
 import tempfile
@@ -20,7 +19,7 @@ from spkbench.explore.manifolds import ManifoldExplorer
 from spkbench.explore.tuning import TuningExplorer
 from spkbench.runtime.parallel import available_cores
 
-PAUSED = "step after a pause"
+PAUSED = "after a pause"
 Moves = dict[str, Iterable[float]]
 
 
@@ -56,13 +55,13 @@ def clocks() -> np.ndarray:
 def rows(study: Study, scorer: str) -> Iterator[dict]:
     explorer: TuningExplorer = BottleneckExplorer(study, scorer=scorer)
     pictures = ["curve", "sizes", "eigenvalues", "projection"]
-    moves: Moves = {"jump": [2, 3, 5, 8, 12, 30, 100], "step": [20, 15, 10, 7, 6], PAUSED: [1.8, 1.6, 1.5, 1.4, 1.3]}
+    moves: Moves = {"jump": [2, 3, 5, 8, 12, 30, 100], "step": [20, 15, 10, 7, 6], PAUSED: [1.8, 50, 1.5, 3.5, 1.3]}
     yield from timed(explorer.wait(), "beta", moves, pictures)
-    moves = {"jump": [5, 15, 24, 34, 44, 53, 63], "step": range(60, 54, -1), PAUSED: range(32, 26, -1)}
+    moves = {"jump": [5, 15, 24, 34, 44, 53, 63], "step": range(60, 54, -1), PAUSED: [32, 10, 48, 20, 40]}
     yield from timed(explorer, "G", moves, pictures)
 
     explorer, pictures = ManifoldExplorer(study, scorer=scorer), ["embedding", "spectrum", "residual"]
-    moves = {"jump": range(8, 129, 20), "step": range(80, 74, -1), PAUSED: range(60, 54, -1)}
+    moves = {"jump": range(8, 129, 20), "step": range(80, 74, -1), PAUSED: [60, 100, 20, 120, 40]}
     yield from timed(explorer.wait(), "G", moves, pictures)
     for method in ("laplacian", "isomap"):
         explorer.set(method=method, k=12, G=min(64, explorer.controls["G"].max)).wait()

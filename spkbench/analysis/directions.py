@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Directions:
     def squared_distances(self, kept: np.ndarray, factors: Sequence[float]) -> np.ndarray:
         """(R, R)"""
         with self._lock:
-            return sum(factor * self._sum(term, kept) for term, factor in enumerate(factors))  # type: ignore[return-value]
+            return reduce(np.add, (factor * self._sum(term, kept) for term, factor in enumerate(factors)))
 
     def _sum(self, term: int, kept: np.ndarray) -> np.ndarray:
         if term not in self._sums or np.count_nonzero(kept != self._sums[term][0]) > np.count_nonzero(kept):
@@ -67,14 +68,14 @@ def score_directions(
     """The result of `system`, from each fold's directions and those (L,) that it keeps."""
     backend = study.chains(system)[0].backend
     # Only a normalisation scores most pairs of rows, and so repays a table of them all.
-    tabled = backend and backend.norm and isinstance(backend.scorer, Distance)
-    if not tabled or sum(len(directions.coordinates) ** 2 for directions, _ in folds) > _MOST_PAIRS:
+    norm = backend.norm if backend and isinstance(backend.scorer, Distance) else None
+    if not norm or sum(len(directions.coordinates) ** 2 for directions, _ in folds) > _MOST_PAIRS:
         return study.score_vectors([directions.vectors(kept, factors) for directions, kept in folds], system, on)
 
     def score(fold: int) -> np.ndarray:
         directions, kept = folds[fold]
         table = Distance().finish(directions.squared_distances(kept, factors))
-        return experiments[fold].score(with_columns(table, np.arange(len(table))), Backend(_Tabled(), backend.norm))
+        return experiments[fold].score(with_columns(table, np.arange(len(table))), Backend(_Tabled(), norm))
 
     experiments = study.experiments(on)
     with study.running(), using(Threads(tasks_at_once(len(folds)))):  # the sums stay in this process

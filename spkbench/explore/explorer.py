@@ -14,7 +14,7 @@ import traitlets
 
 from spkbench.errors import InputError, check_integer
 from spkbench.explore import cells
-from spkbench.explore.panel import REPLACED, Panel, connection
+from spkbench.explore.panel import Panel, connection
 from spkbench.runtime.parallel import tracked
 
 Answer = TypeVar("Answer")
@@ -90,7 +90,7 @@ class Explorer(widgets.VBox):
     """
 
     private = False  # whether what it shows must stay out of a saved notebook
-    revision = traitlets.Int(None, allow_none=True)  # if it is a number, raising it renews what the notebook saves
+    revision = traitlets.Int()  # if it starts above 0, raising it renews what the notebook saves
 
     def __init__(self, title: str, **controls: widgets.ValueWidget) -> None:
         super().__init__()
@@ -153,7 +153,7 @@ class Explorer(widgets.VBox):
     def settings(self) -> dict[str, Any]:
         """The value of each control, by its name."""
         if self.replaced.done():
-            raise InputError(f"{self.title}: {REPLACED}")
+            raise InputError(f"{self.title} was built on an earlier run of a cell. Run the cell that makes it again.")
         return {name: control.value for name, control in self.controls.items()}
 
     def set(self, **settings: Any) -> "Explorer":

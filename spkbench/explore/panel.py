@@ -28,7 +28,6 @@ from spkbench.runtime.parallel import reporting
 
 _HERE = Path(__file__).parent
 _SECONDS_BETWEEN_REPORTS = 0.1
-REPLACED = "A cell that this was built on has been run again. Run this cell again too."
 # With these, plotly's row of tools would cover the title of a narrow figure.
 _SPARE_TOOLS = ["toImage", "select2d", "lasso2d", "zoomIn2d", "zoomOut2d", "autoScale2d", "resetCameraLastSave3d"]
 
@@ -147,7 +146,7 @@ class Panel(anywidget.AnyWidget):
         with self._changed:
             if emptied:
                 self._publish("", ("", ""))
-            self._replace("replaced", REPLACED)
+            self._replace("replaced", "A cell that this was built on has been run again. Run this cell again too.")
 
     def wait(self, timeout: float | None = None, *, check: bool = True) -> None:
         """Until the newest work is done. With `check`, its error is raised here."""

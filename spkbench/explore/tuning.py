@@ -1,8 +1,10 @@
 """What the explorers that choose a system's settings share: trials, a DET curve, and one honest report."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain, takewhile
 from typing import Any
 
 import ipywidgets as widgets
@@ -24,6 +26,8 @@ from spkbench.study import Study
 
 SCORERS = {"SVM": "svm", "Distance + ZT-norm": "distance+zt", "Distance": "distance", "Cosine": "cosine"}
 MOST_POINTS = 3000
+_SECONDS_AHEAD = 5
+_SCORES_KEPT = 10_000_000  # over all the settings that an explorer remembers
 
 # A run that nobody watches gives the same marks whatever ran before it.
 _UNATTENDED_RECORD = MemoryCache()
@@ -53,7 +57,7 @@ class TuningExplorer(Explorer):
     """
 
     def __init__(self, title: str, study: Study, sets: list[str], scorer: str, **controls: widgets.ValueWidget) -> None:
-        if System(scorer).named or any(chain.stages for chain in System(scorer).chains(str)):
+        if System(scorer).named or any(each.stages for each in System(scorer).chains(str)):
             raise InputError(
                 f'scorer is {scorer!r}; give one scorer, with a normalisation if wanted, as in "cosine+s".'
             )
@@ -66,7 +70,9 @@ class TuningExplorer(Explorer):
         self.player = Panel(hint, name="player")
         self.ahead = Panel()  # never shown: it works while the reader looks, and gives way to the next move
         self._baselines, self._dots = memo(study.score, 8), memo(self._segment_dots, 6)
-        self.derived |= {"result": memo(self._score, 8), "marks": lambda on: first_experiment_marks(study, on)}
+        trials = sum(len(each.trials) for each in study.experiments(sets[0]))
+        self.derived["result"] = memo(self._score, min(max(_SCORES_KEPT // trials, 8), 200))
+        self.derived["marks"] = lambda on: first_experiment_marks(study, on)
         self.add_panel("det", self._det, slow=True)
         self.add_panel("difference", self._difference, slow=True)
         self._record = _UNATTENDED_RECORD if unattended() else study.cache
@@ -121,13 +127,16 @@ class TuningExplorer(Explorer):
         self.ahead.retire()
 
     def _look_ahead(self, moved: str) -> None:
-        """The next setting is nearly always a neighbour of this one, so those are scored before they are asked for."""
-        if moved in ("k", "G", "beta"):
-            values = values_of(self.controls[moved])
-            place = values.index(self.settings[moved])
-            for value in values[place + 1 : place + 2] + values[max(place - 1, 0) : place]:
-                with suppress(InputError):
-                    self.derive("result", **{moved: value})
+        """Scores the slider's other values before they are asked for: its neighbours, then more if there is time."""
+        if moved not in ("k", "G", "beta"):
+            return
+        values, deadline = values_of(self.controls[moved]), time.monotonic() + _SECONDS_AHEAD
+        place = values.index(self.settings[moved])
+        up, down = values[place + 1 :], values[:place][::-1]
+        further = takewhile(lambda _: moved != "k" and time.monotonic() < deadline, up + down)  # each k fills the disk
+        for value in chain(up[:1], down[:1], further):
+            with suppress(InputError):
+                self.derive("result", **{moved: value})
 
     def _score(self, reduction: Any, scorer: str, on: str) -> Result:
         raise NotImplementedError
@@ -194,7 +203,7 @@ class ReportButton(Explorer):
 
     def __init__(self, explorer: TuningExplorer, *methods: str) -> None:
         super().__init__("Report on the evaluation trials")
-        det, self.revision = Panel("", name="report-det"), 0
+        det, self.revision = Panel("", name="report-det"), 1
 
         def report() -> Comparison:
             det.suspend("")

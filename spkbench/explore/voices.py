@@ -119,7 +119,7 @@ class _OfVoices(Explorer):
 
     def __init__(self, title: str, voices: Voices, **controls: widgets.ValueWidget) -> None:
         super().__init__(title, **controls)
-        self.voices, self.private, self.ubm, self.revision = voices, not voices.keep, voices.study.ubm, 0
+        self.voices, self.private, self.ubm, self.revision = voices, not voices.keep, voices.study.ubm, 1
         voices.observe(self._renew, "named")
 
     def _renew(self, _: Any = None) -> None:

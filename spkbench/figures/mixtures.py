@@ -185,4 +185,5 @@ def distances_figure(distances: np.ndarray, names: Sequence[str], marks: Sequenc
     ticks = {"tickvals": list(range(len(names))), "ticktext": _shortened(names, 8)}
     x = ticks | {"title": "On the diagonal: a recording's two halves", "showgrid": False, "automargin": True}
     y = x | {"title": "", "autorange": "reversed"}
+    x |= {"tickangle": -45, "ticklabeloverflow": "allow"}
     return panel([cells], "Distances between supervectors", marks, x, y, (465, 420))

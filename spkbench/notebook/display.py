@@ -5,7 +5,6 @@ import html
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
 from typing import Any
 from uuid import uuid4
 
@@ -106,11 +105,12 @@ def _show_explorer(explorer: Explorer) -> None:
     _show_widget(explorer)
     stills = _explorer_stills(explorer.wait())
     # Outputs can be changed later but not added, so an explorer whose stills are renewed gets as many as it may need.
-    renewed = explorer.revision is not None and not explorer.private and not unattended()
+    renewed = explorer.revision and not explorer.private and not unattended()
     places = [uuid4().hex for _ in range(len(explorer.panels) + 1 if renewed else len(stills))]
 
     def put(stills: list[Still], update: bool) -> None:
-        for place, (data, metadata) in zip_longest(places, stills, fillvalue=({"text/html": ""}, {})):
+        for number, place in enumerate(places):
+            data, metadata = stills[number] if number < len(stills) else ({"text/html": ""}, {})
             display(data, raw=True, metadata=metadata, display_id=place, update=update)
 
     for number in range(len(places)):

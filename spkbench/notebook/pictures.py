@@ -1,6 +1,7 @@
 """Small PNGs of figures, for notebooks that are read without a kernel."""
 
 import asyncio
+import atexit
 import io
 import os
 import threading
@@ -22,20 +23,23 @@ def _browser() -> Callable[[dict[str, Any]], Image.Image] | None:
     """What draws a figure. Its browser stays open, since starting one takes ten times as long as drawing."""
     import kaleido
 
+    def run(work: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(work, loop).result(_MOST_SECONDS)
+
     async def opened() -> Any:
         return await kaleido.Kaleido(mathjax=False, timeout=_MOST_SECONDS).__aenter__()
 
     def draw(figure: dict[str, Any]) -> Image.Image:
         size = {side: figure["layout"].get(side, usual) for side, usual in (("width", 800), ("height", 500))}
-        drawing = browser.calc_fig(figure, opts={"format": "png", "scale": _SCALE, **size})
-        return Image.open(io.BytesIO(asyncio.run_coroutine_threadsafe(drawing, loop).result(_MOST_SECONDS)))
+        return Image.open(io.BytesIO(run(browser.calc_fig(figure, opts={"format": "png", "scale": _SCALE, **size}))))
 
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     try:
-        browser = asyncio.run_coroutine_threadsafe(opened(), loop).result(_MOST_SECONDS)
+        browser = run(opened())
     except Exception:  # a browser that is missing and one that cannot start leave the same choice
         return None
+    atexit.register(lambda: run(browser.close()))  # or its profile would stay in the temporary folder
     return draw
 
 
@@ -53,5 +57,5 @@ def picture_of(figures: Sequence[dict[str, Any]]) -> tuple[bytes, int] | None:
     page, file = Image.new("RGB", (right, bottom), "white"), io.BytesIO()
     for image, corner in placed:
         page.paste(image, corner)
-    page.quantize(method=Image.Quantize.MEDIANCUT).save(file, "PNG", optimize=True)  # a third of the bytes
+    page.quantize(method=Image.Quantize.MAXCOVERAGE).save(file, "PNG", optimize=True)  # a third of the bytes
     return file.getvalue(), round(right / _SCALE)

@@ -337,6 +337,14 @@ def test_a_limit_is_the_methods_own_and_says_why():
     assert "a block has only 2 numbers" in BottleneckExplorer(imported(20, 2)).wait().limits
 
 
+def test_after_a_pause_any_G_is_ready(study, monkeypatch):
+    monkeypatch.setattr("spkbench.explore.tuning._SECONDS_AHEAD", 600)
+    explorer = BottleneckExplorer(study, scorer="cosine").wait().set(G=4).wait()
+    explorer.ahead.wait()
+    monkeypatch.setattr(study, "score_vectors", None)
+    assert "gib:1+" in shown_eer(explorer.set(G=1).wait()) and "gib:9+" in shown_eer(explorer.set(G=9).wait())
+
+
 def test_the_sweep_and_the_tables_agree_with_the_systems_run_whole(study):
     table = eer_by_size(study, ["pca", "pca,whiten", "gib"]).set_index(["stage", "G"])["eer_percent"]
     assert table["pca,whiten", 2] == pytest.approx(100 * study.score("pca:2,whiten+distance+zt", DEV).eer)
