@@ -32,7 +32,7 @@ def codes(speech: Path, scratch: Path) -> Findings:
         ),
         Target("`bytes`, its least lead in EER", "FAISS's best", lead, 0, " points"),
         Target("Coding one embedding", "the encoder", _share_of_encoder(study, emotions, model), 0.05, at_most=True),
-        Target("A first run with `bytes:416`", "one without", _run_ratio(speech, scratch), 1.3, at_most=True),
+        Target("A first run on dev-clean with `bytes:416`", "one without", _run_ratio(speech, scratch), 1.3, at_most=True),
     ]
     return Findings(targets, rows)
 
@@ -71,6 +71,6 @@ def _share_of_encoder(study: Study, emotions: Path, model: Path) -> float:
 
 def _run_ratio(speech: Path, scratch: Path) -> float:
     """The coded run reuses the features, but repeats the scoring, so this leans high."""
-    study = Study(speech, cache=scratch)
+    study = Study(speech / "dev-clean", cache=scratch)
     plain, coded = (cost_of(study.score, f"nap:30+lnorm+{last}").processor_seconds for last in ("svm", "bytes:416+svm"))
     return 1 + coded / plain

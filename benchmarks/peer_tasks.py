@@ -139,6 +139,8 @@ def faiss_codes(vectors: np.ndarray, background: np.ndarray, size: np.ndarray) -
     answer = {}
     for name, recipe in recipes.items():
         index = faiss.index_factory(width, recipe)
+        if name == "OPQ":  # its default of 50 takes minutes
+            faiss.downcast_VectorTransform(index.chain.at(0)).niter = 10
         index.train(vectors[: int(background)])
         assert index.sa_code_size() <= size
         answer[name] = index.sa_decode(index.sa_encode(vectors))

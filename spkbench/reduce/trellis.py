@@ -58,6 +58,11 @@ class Trellis:
     ends: np.ndarray  # (K,) the bits of the stream up to the end of each value's window
     scales: np.ndarray  # (K,) float32, by which the table's entries are multiplied
 
+    def __post_init__(self) -> None:
+        steps = np.diff(self.ends, prepend=0)  # the search checks no bounds, and these may come from a damaged file
+        if not 0 <= steps.min() <= steps.max() <= self.window <= 16 or len(steps) != len(self.scales):
+            raise ValueError("The windows of a trellis must follow one another without a gap.")
+
     @classmethod
     def of(cls, variances: np.ndarray, bits: np.ndarray) -> Self:
         """For values of these `variances` (K,), with `bits` (K,) each. The bits add up to a whole number."""

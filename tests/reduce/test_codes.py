@@ -64,6 +64,19 @@ def test_stored_codes_decode_as_they_always_have(width, size, expected):
     np.testing.assert_allclose(decoded[[0, 1, width // 2, -1]], expected, atol=2e-5)
 
 
+def test_what_a_saved_system_has_learned_keeps_its_meaning():
+    """The first value reads 3 bits of the first byte, and the last bit of the second byte names the length."""
+    stage, trellis = Bytes(2), Trellis(12, np.array([3, 15]), np.array([2, 0.5], np.float32))
+    inverses = [np.array([[0, 1], [-1, 0]], np.float32), np.array([[3]], np.float32)]
+    learned = {"widths_": (2, 1), "bases_": inverses, "inverses_": inverses, "kept_": np.array([2, 0])}
+    vars(stage).update(learned, trellis_=trellis, lengths_=np.array([1.0, 10]), mean_=np.array([1, 2, 3], np.float32))
+    decoded = stage.decode(np.array([[0b1010_0101, 0b0001_1100], [0b1010_0101, 0b1001_1100]], np.uint8)).values
+    np.testing.assert_allclose(decoded[0], [1, 2.82043, 2.13574], atol=1e-5)
+    np.testing.assert_allclose(decoded[1] - [1, 2, 3], 10 * (decoded[0] - [1, 2, 3]), atol=1e-4)
+    with pytest.raises(ValueError, match="without a gap"):
+        Trellis(12, np.array([30, 15]), trellis.scales)
+
+
 @pytest.mark.parametrize("scale", [1e-3, 1, 300])
 def test_without_a_background_any_vector_keeps_its_direction_and_length(scale):
     stage, spikes = fitted(Bytes(64), np.empty((0, 256), np.float32)), scale * np.eye(256, dtype=np.float32)[:40]
