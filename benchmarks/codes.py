@@ -32,7 +32,9 @@ def codes(speech: Path, scratch: Path) -> Findings:
         ),
         Target("`bytes`, its least lead in EER", "FAISS's best", lead, 0, " points"),
         Target("Coding one embedding", "the encoder", _share_of_encoder(study, emotions, model), 0.05, at_most=True),
-        Target("A first run on dev-clean with `bytes:416`", "one without", _run_ratio(speech, scratch), 1.3, at_most=True),
+        Target(
+            "A first run on dev-clean with `bytes:416`", "one without", _run_ratio(speech, scratch), 1.3, at_most=True
+        ),
     ]
     return Findings(targets, rows)
 
