@@ -105,14 +105,14 @@ class OneVoiceRange:
         if len(names) < _LEAST_SPEAKERS:
             return None
         if stage.encoder is not None:
-            spreads = [cls().spread(windows[row]).excess for row in long]
+            spreads = [cls().spread(windows[row]).excess for row in long.tolist()]
             return cls(limit=float(np.quantile(spreads, 0.75)) + _MARGIN_OF_EMBEDDINGS)
         spreads, folds = [], numbers % _FOLDS
         for fold in np.unique(folds):  # a projection flatters its own speakers, so each is measured without them
             others = cls._projecting([windows[row] for row in long[folds != fold]])
             spreads += [others.spread(windows[row]).excess for row in long[folds == fold]]
         limit = float(np.quantile(spreads, 0.75)) + _MARGIN_OF_CEPSTRA
-        return replace(cls._projecting([windows[row] for row in long]), limit=limit)
+        return replace(cls._projecting([windows[row] for row in long.tolist()]), limit=limit)
 
     @classmethod
     def _projecting(cls, windows: Sequence[np.ndarray]) -> "OneVoiceRange":

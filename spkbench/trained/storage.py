@@ -124,7 +124,7 @@ def what_it_is(path: Path) -> str:
         return f"an ONNX model. Make a system of it with `spkbench train CORPUS --system encoder:{path}+cosine`"
     if suffix in AUDIO_SUFFIXES:
         return "a recording. Make a speaker of it with `spkbench enrol SYSTEM AUDIO`"
-    with suppress(*_DAMAGE, OSError), np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+    with suppress(*_DAMAGE, OSError), path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         if "header" not in arrays:
             return "a file of vectors or other arrays. Score vectors with `spkbench run`"
         return _KINDS[json.loads(arrays["header"].tobytes())["value"]["class"].lower().removeprefix("trained")]

@@ -250,7 +250,7 @@ class TrainedSystem:
         one_person : bool
             State that the recordings hold one person. Otherwise it warns if they seem to hold more.
         """
-        whole, data = self._extract(_own_turns(recordings, channel, turns, speaker_label), channel)
+        whole, data = self._features(_own_turns(recordings, channel, turns, speaker_label), channel)
         summaries, data = without_announcements(whole, self.frontend, self.chains) or (whole, data)
         if repeated := repeated_audio(summaries):
             raise InputError(repeated)
