@@ -218,3 +218,30 @@ def test_cuts_overlap_in_any_notation_and_beside_a_whole_recording_that_is_not_u
 def test_altered_copies_never_meet_where_their_original_is_gone():
     ids = [f"{who}-{take}-{kind}" for who in "ab" for take in (1, 2) for kind in ("reverb", "babble")]
     assert counts(corpus_from_labels(ids, {"speaker": [name[0] for name in ids]})) == (2 * 4 * 2, 8 * 4)
+
+
+def test_an_interviewer_beside_numbered_people_is_left_out_and_they_are_kept(rows, write):
+    table = [
+        (path, who, *cut)
+        for path, speaker, *_ in rows
+        for who, *cut in (("Interviewer", 0, 0.05), (speaker[1], 0.05, 0.1))
+    ]
+    corpus = load_corpus(write("list.csv", [("path", "speaker", "start", "end"), *table]))
+    assert sorted(set(corpus.segments["speaker"])) == list("01234567")
+
+
+def test_roles_alone_are_no_speakers_and_nor_is_a_guess():
+    with pytest.raises(InputError, match="within one recording only"):
+        corpus_from_labels([f"{role}/{call}" for role in ("agent", "customer") for call in range(3)])
+    corpus = corpus_from_labels(["anna/1", "anna/2", "ben/1", "ben/2", "anna?/3"])
+    assert set(corpus.segments["speaker"]) == {"anna", "ben"}
+
+
+@pytest.mark.parametrize(
+    ("words", "kept"), [(("bona-fide", "spoof"), 16), (("real", "fake"), 16), (("defend", "attack"), 32)]
+)
+def test_spoofed_recordings_are_not_their_speakers(rows, write, words, kept):
+    table = [(*row[:3], words[number % 2]) for number, row in enumerate(rows)]
+    corpus = load_corpus(write("meta.csv", [("file", "speaker", "session", "kind"), *table]))
+    assert len(corpus.segments) == kept and corpus.segments["kind"][0] == words[0]
+    assert ("Left out as spoofed, by the column kind: 16 recordings." in corpus.notes) == (kept == 16)

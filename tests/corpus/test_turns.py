@@ -235,3 +235,12 @@ def test_an_interviewer_is_not_taken_for_one_person(talks, name):
     corpus = load_corpus(talks, turns=talks)
     assert sorted(set(corpus.segments["speaker"])) == [f"p{number}" for number in range(1, 8)]
     assert any(f"{name} is taken to mean that nobody knows" in note for note in corpus.notes)
+
+
+@pytest.mark.parametrize("label", ["anna+ben", "ben & anna", "anna, ben"])
+def test_a_label_of_two_names_is_an_overlap_and_no_third_person(call, write, label):
+    turns = open_sound(
+        call, turns=write("call.txt", ["0\t2\tanna", f"2\t3\t{label}", "3\t5\tben"]), speaker="ben"
+    ).turns
+    assert (turns.used, turns.overlaps) == (((3, 5),), ((2, 3),))
+    assert turns.reading.endswith(": anna; ben.")

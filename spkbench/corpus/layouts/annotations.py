@@ -161,6 +161,9 @@ def _with_speakers(path: Path, turns: list[Turn]) -> tuple[list[Turn], str]:
     if not naming[0] and not any(turn.label for turn in turns):
         return [turn._replace(speaker="") for turn in turns], "it names nobody, so all its ranges are one speaker's"
     turns = [turn._replace(speaker=parse_name(turn.label) or "unlabelled") for turn in tiers[naming[0]]]
+    names = {turn.speaker for turn in turns}
+    together = {name: parts for name in names if {*(parts := re.split(r" ?[+&/,] ?| and ", name))} <= names}  # anna+ben
+    turns = [turn._replace(speaker=name) for turn in turns for name in together.get(turn.speaker, [turn.speaker])]
     where = f" of the tier {naming[0]}" if len(tiers) > 1 else ""
     return turns, f"the speakers are the labels{where}"
 

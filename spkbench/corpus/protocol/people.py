@@ -5,14 +5,17 @@ from collections import Counter, defaultdict
 from statistics import median
 
 from spkbench.corpus.entries import Entry, RecordingList, counted, examples
-from spkbench.corpus.tables.vocabulary import NOBODY
+from spkbench.corpus.tables.vocabulary import NO_ATTACK, NOBODY, column_key, is_spoof
 
-_ROLE = "agent|customer|client|operator|caller|callee|interviewer|interviewee|officer|suspect|host|guest|doctor|patient"
-_PER_FILE = re.compile(rf"(?i)(speaker|spkr?|talker|guest)?[-_ ]?(\d\d?|[a-h])|{_ROLE}")
+_ROLE = re.compile(
+    "(?i)agent|customer|client|operator|caller|callee|interviewer|interviewee|participant|respondent|informant|subject|"
+    "officer|suspect|witness|host|guest|moderator|doctor|therapist|patient|teacher|student"
+)
+_COUNTED = re.compile(r"(?i)\D*\d\d?|((speaker|spkr?|talker|guest)?[-_ ]?|.*[-_ ])[a-h]")  # S1, Speaker B
 _NUMBERED_SPEAKER = re.compile(r"(?i)(speaker[-_ ]?|spk[-_ ])(\d\d?|[a-h])")
 _MOST_IN_A_ROOM = 8
 # What Kaldi's and lhotse's recipes add to a name. A voice at another speed becomes a new speaker there.
-_SPEED = re.compile(r"(?<![^/])sp\d\.\d+-|[-_]sp\d\.\d+")
+_SPEED = re.compile(r"(?<![^/])sp(eed)?\d\.\d+-|[-_]sp(eed)?\d\.\d+")
 _AUGMENTED = re.compile(r"(?<![^/])rev\d+[-_]|[-_](reverb|rvb|noise|music|babble)(?=(\.\w+)?$)")
 _KALDI_COPY = re.compile("-(reverb|noise|music|babble)$")
 
@@ -20,10 +23,16 @@ _KALDI_COPY = re.compile("-(reverb|noise|music|babble)$")
 def settle_people(listing: RecordingList, has_trials: bool = False) -> None:
     """Makes each speaker of the listing one person, or adds to its problems."""
     _join_altered_copies(listing)
+    if not has_trials:  # a trial list marks its own attacks
+        _leave_out_spoofed(listing)
     known = [entry for entry in listing.entries if entry.speaker and not entry.anonymous]
     sizes = Counter(entry.speaker for entry in known)
-    placeholders = set(filter(NOBODY.fullmatch, sizes))
-    if names := _per_file_names([entry for entry in known if entry.speaker not in placeholders]):
+    placeholders = {
+        name for name in sizes if NOBODY.fullmatch(name) or (name[-1] == "?" and name.rstrip(" ?") in sizes)
+    }
+    named = [entry for entry in known if entry.speaker not in placeholders]
+    conversations = [present for path, present in _present(named, "path").items() if path and len(present) > 1]
+    if names := _per_file_names(named, conversations):
         listing.problems.append(
             f"The speakers are called {examples(names, 4)}. Such names, as a diariser gives them, hold within one "
             "recording only, so each would stand for several people. Give each person one name of their own, such as "
@@ -31,8 +40,8 @@ def settle_people(listing: RecordingList, has_trials: bool = False) -> None:
         )
         return
     # Among people with names of their own, the interviewer or Speaker 2 of one conversation is not that of the next.
-    talkers = {entry.speaker for entry in known if entry.turns}
-    placeholders |= {name for name in talkers if re.fullmatch(f"(?i){_ROLE}", name)}
+    talkers = {entry.speaker for entry in named if entry.turns}.union(*conversations)
+    placeholders |= set(filter(_ROLE.fullmatch, talkers))
     if len(numbered := set(filter(_NUMBERED_SPEAKER.fullmatch, talkers))) <= min(_MOST_IN_A_ROOM, len(talkers) / 2):
         placeholders |= numbered
     if "NA" in sizes:  # R's word for a missing value, and somebody's initials
@@ -84,23 +93,39 @@ def _set_aside(listing: RecordingList, placeholders: set[str], has_trials: bool)
     )
 
 
-def _per_file_names(entries: list[Entry]) -> list[str]:
-    """The speakers, if their names start afresh in each conversation."""
+def _leave_out_spoofed(listing: RecordingList) -> None:
+    """A synthetic or replayed voice is filed under the person whom it imitates."""
+    for name in sorted({name for entry in listing.entries for name in entry.conditions}):
+        values = {entry.conditions.get(name, "") for entry in listing.entries}
+        spoofed = {value for value in values if is_spoof(value) or value.lower() == "fake"}
+        if spoofed and spoofed < values and all(column_key(value) in NO_ATTACK for value in values - spoofed):
+            kept = [entry for entry in listing.entries if entry.conditions.get(name) not in spoofed]
+            count, listing.entries = len(listing.entries) - len(kept), kept
+            listing.notes.append(f"Left out as spoofed, by the column {name}: {counted(count, 'recording')}.")
+
+
+def _present(entries: list[Entry], place: str) -> dict[str, set[str]]:
+    """Who speaks in each path, or in each session."""
+    present = defaultdict(set)
+    for entry in entries:
+        present[getattr(entry, place)].add(entry.speaker)
+    return present
+
+
+def _per_file_names(entries: list[Entry], conversations: list[set[str]]) -> list[str]:
+    """The speakers, if their names start afresh in each conversation. Then few names recur in nearly all of them."""
     names = sorted({entry.speaker for entry in entries})
     diarised = [name for name in names if re.fullmatch(r"SPEAKER_\d\d", name)]  # pyannote's, perhaps renamed in part
     if diarised and len(diarised) <= 2 * _MOST_IN_A_ROOM and (diarised[0] == "SPEAKER_00" or diarised != names):
         return diarised
-    in_file, in_session = defaultdict(set), defaultdict(set)
-    for entry in entries:
-        in_file[entry.path].add(entry.speaker)
-        in_session[entry.session].add(entry.speaker)
-    conversations = [present for path, present in in_file.items() if path and len(present) > 1]
-    # Any word may be numbered, as in S1 and Sprecher 2, but then there are no more names than one conversation has.
-    fit_in_one = len(names) <= max(map(len, conversations), default=0) and all(name[-1].isdigit() for name in names)
-    if not fit_in_one and not all(map(_PER_FILE.fullmatch, names)):
-        return []
+    if all(map(_ROLE.fullmatch, names)):
+        return names
     # People may well share their sessions' names, so more is asked of those.
     if not conversations and all(map(_NUMBERED_SPEAKER.fullmatch, names)) and len(names) <= _MOST_IN_A_ROOM:
-        conversations = list(in_session.values()) if len(in_session) >= len(names) else []
+        sessions = _present(entries, "session")
+        conversations = list(sessions.values()) if len(sessions) >= len(names) else []
+    if len(conversations) < 2 or not all(_COUNTED.fullmatch(name) or _ROLE.fullmatch(name) for name in names):
+        return []
     attended = Counter(name for present in conversations for name in present)
-    return names if len(conversations) > 1 and max(attended.values()) >= 0.8 * len(conversations) else []
+    are_few = len(names) <= 2 * max(map(len, conversations))
+    return names if are_few and max(attended.values()) >= 0.8 * len(conversations) else []

@@ -65,7 +65,8 @@ SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!")
 SUMMARY_WORDS = ("total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median", "std", "sd")
 NO_NUMBER = ("", "nan", "na", "n/a", "#n/a", "<na>", "none", "null")
 _NO_NAME = (
-    r"n/a|n\.a\.?|<na>|(?-i:nan|NaN|NAN)|none|null|unk|tb[cd]|misc|others?|missing|multiple|overlap|both|noise|music"
+    r"n/a|n\.a\.?|<na>|(?-i:nan|NaN|NAN)|none|null|unk|tb[cd]|misc|others?|missing|multiple|various|anonymous|overlap|"
+    "both|crosstalk|noise|music|laugh(ter)?|cough|applause|inaudible|unintelligible"
 )
 _UNKNOWN = "(unknown|unidentified|unlabell?ed|unassigned|undefined|not[-_ ]known)"
 NOBODY = re.compile(  # what stands for a speaker who is not known
