@@ -6,7 +6,7 @@ the outputs are cached.
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,6 +68,9 @@ class Listener:
             stretches = np.empty((0, 2))
             if isinstance(route.detector, ModelFile):
                 stretches = not_speech(route.detector, audio.blocks(route.rate), route.rate)
+            elif route.degradations and all(each.channel for each in route.degradations):
+                # A channel adds no other sounds, and speech under its noise must not pass for one.
+                stretches = self.find_speech(replace(route, degradations=()))[1]["other_sounds"]
             elif not getattr(self.sound, "only_speech", False):
                 stretches = other_sounds(audio.blocks(route.rate), route.rate)
             facts = {"digest": np.array(audio.key), "other_sounds": stretches}

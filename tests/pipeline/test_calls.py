@@ -14,7 +14,7 @@ from spkbench.analysis.calls import over_call
 from spkbench.cli import main
 from spkbench.corpus.audio.degradation import Channel
 from spkbench.corpus.audio.samples import Samples
-from spkbench.pipeline.extraction import Listener
+from spkbench.pipeline.extraction import Extractor, Listener
 from spkbench.scorefiles import read_scores
 
 RATE, MARK = 8000, "simulated calls"
@@ -97,6 +97,7 @@ def test_copies_and_trials_are_settled_before_the_calls(voice_files, tmp_path):
 def test_a_sweep_decodes_once_and_saves_a_marked_run_for_each_strength(voice_files, tmp_path, monkeypatch):
     decoded, decode = [], Listener.decode
     monkeypatch.setattr(Listener, "decode", lambda self, rate: decoded.append(self.name) or decode(self, rate))
+    monkeypatch.setattr(Extractor, "key", property(lambda self: repr((self.stages, self.route)).encode().hex()))
     words = ["run", str(voice_files), "--components=8", "--system=cosine", "--calls=0,0.7,3", f"--out={tmp_path}"]
     answer = CliRunner().invoke(main, words, env={"SPKBENCH_CACHE": str(tmp_path / "cache")}, catch_exceptions=False)
     assert answer.exit_code == 0 and sorted(decoded) == sorted(pd.read_csv(voice_files)["segment"])
