@@ -204,13 +204,10 @@ class Corpus:
         parts = self._details["parts"].tolist()
         # In joined segments a trimmed copy would look inserted too.
         shared[:, 7] *= (np.array(list(map(len, parts)))[shared[:, :2]] == 1).all(axis=1)
-        if (
-            self.sounds
-            and all(isinstance(self.sounds[row], Recording) for row in shared[:, :2].ravel())
-            and (
-                found := announcements(self.segments["speaker"].to_numpy(), self.segments["seconds"].to_numpy(), shared)
-            )
-        ):
+        # Cuts that are known to overlap would carry an announcement from each to the next.
+        apart = shared[np.not_equal(*self._details["recording"].to_numpy()[shared[:, :2].T])]
+        found = announcements(self.segments["speaker"].to_numpy(), self.segments["seconds"].to_numpy(), apart)
+        if found and self.sounds and all(isinstance(self.sounds[row], Recording) for row in found):
             return self._without_announcements(found)
         if self.rebuild and (copies := whole_copies(parts, shared)):
             own = {name: getattr(self, name) for name in ("settings", "simulated", "keeps_unusable")}

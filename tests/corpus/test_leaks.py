@@ -191,3 +191,15 @@ def test_copies_of_announced_recordings_are_still_used_once(tmp_path, clips, ann
     corpus = decoded(load_corpus(save(save(tmp_path, announced), {"s0/0": announced["s0/0"]}, ".mp3")))
     assert corpus.left_out.to_numpy().tolist() == [["s0/0.mp3", "is the same audio as s0/0.wav"]]
     assert "24 segments of different speakers share a stretch" in corpus.notes[0]
+
+
+def test_an_announcement_does_not_spread_along_overlapping_cuts(tmp_path, clips, announcement):
+    calls = {f"s{n}/call": np.concatenate([announcement, *(clips[f"s{n}/{k}"] for k in range(3))]) for n in range(6)}
+    save(tmp_path, calls | {f"s{n}/other": clips[f"s{n}/3"] for n in range(6)})
+    rows = [f"s{n}/call.wav,s{n},{start},{start + 6}\n" for n in range(6) for start in (0, 1, 3, 5)]
+    rows += [f"s{n}/other.wav,s{n},,\n" for n in range(6)]
+    (tmp_path / "list.csv").write_text("path,speaker,start,end\n" + "".join(rows))
+    corpus = decoded(load_corpus(tmp_path / "list.csv"))
+    seconds = corpus.segments.set_index("segment")["seconds"]
+    assert corpus.left_out.empty and set(seconds.filter(like="@5-11")) == {6}
+    assert seconds.filter(like="@0-6").between(2, 3.6).all()  # the pause after the announcement goes with it
