@@ -122,10 +122,6 @@ class TuningExplorer(Explorer):
         if self.moved and not self._held:
             self.ahead.submit(partial(after, self.panels.values(), partial(self._look_ahead, self.moved)))
 
-    def _retire(self, _: Any) -> None:
-        super()._retire(_)
-        self.ahead.retire()
-
     def _look_ahead(self, moved: str) -> None:
         """Scores the slider's other values before they are asked for: its neighbours, then more if there is time."""
         if moved not in ("k", "G", "beta"):

@@ -195,7 +195,7 @@ def test_a_figure_is_saved_in_one_click_and_follows_a_reload_and_the_theme(page,
 
 
 def test_bad_input_is_its_message_alone_and_a_bare_figure_offers_no_upload(page, run_all):
-    vectors = "[[n // 3, n % 3, n % 7] for n in range(60)], [f's{n // 3}' for n in range(60)]"
+    vectors = "[[n // 3, n % 3, n % 7 if n else float('nan')] for n in range(60)], [f's{n // 3}' for n in range(60)]"
     run_all(f"from spkbench import Study\nStudy.from_vectors({vectors}).compare('cosine').det()", "Study('mistyped')")
     said = page.locator("[data-mime-type='application/vnd.jupyter.stderr']")
     expect(said).to_have_count(2)
