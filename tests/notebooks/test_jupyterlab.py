@@ -201,7 +201,8 @@ def test_bad_input_is_its_message_alone_and_a_bare_figure_offers_no_upload(page,
     expect(said).to_have_count(2)
     warning, error = (text.strip() for text in said.all_text_contents())
     assert warning.startswith("Warning: Left out") and "\n" not in warning
-    assert error.startswith("InputError: ") and "mistyped" in error and "\n" not in error
+    message, remedy = error.splitlines()
+    assert message.startswith("InputError: ") and "mistyped" in message and 'options = {"pattern"' in remedy
     expect(page.locator(".modebar-btn[data-title=Zoom]")).to_be_attached()
     assert not page.locator(".modebar-btn[data-title*=Share]").count()
 
