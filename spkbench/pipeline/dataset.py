@@ -2,7 +2,6 @@
 
 import copy
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -13,15 +12,15 @@ import numpy as np
 
 from spkbench.corpus import Corpus, Split
 from spkbench.corpus.audio.degradation import Channel
+from spkbench.corpus.corpus import warn_of_left_out
 from spkbench.corpus.entries import counted, examples
-from spkbench.errors import InputError, InputWarning, check_choice
+from spkbench.errors import InputError, check_choice
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
 from spkbench.frontend.signature import shared_audio
 from spkbench.pipeline.calibration import with_joint_models
 from spkbench.pipeline.chain import Chain
 from spkbench.pipeline.experiment import Experiment, Features
 from spkbench.pipeline.extraction import Extraction, extract
-from spkbench.pipeline.named import SystemSettings
 from spkbench.pipeline.recordings import Recordings
 from spkbench.pipeline.segments import Segments
 from spkbench.runtime import limits
@@ -30,7 +29,6 @@ from spkbench.runtime.fingerprint import fingerprint
 from spkbench.stage import Shape, Vectors
 
 TRIAL_SETS = ("evaluation", "development")
-_MOST_NAMED = 20  # in warnings; the results list all
 _SPEECH_SHARE = 0.5  # of a recording, as in one side of a call; read speech has more
 
 Wanted = Iterable[tuple[Extraction, Iterable[int]]]
@@ -52,7 +50,6 @@ class Dataset:
         self.loaded, self.cache, self.frontend, self.folds, self.imported = loaded, cache, frontend, folds, imported
         self._lock = threading.RLock()  # widgets call from several threads
         self._corpus, self._is_screened = loaded, imported is not None  # vectors are screened as they are loaded
-        self.choices: dict[str, SystemSettings] = {}  # what each named system stands for, once that is known
         self._splits: dict[str, list[Split]] = {}
         self._features: dict[str, Features] = {}
         self._experiments: dict[tuple[Features, str], list[Experiment]] = {}
@@ -100,7 +97,7 @@ class Dataset:
         `roles` is `corpus` with other roles, as in a fold of a cross-validation.
         """
         corpus, other = self.corpus, copy.copy(self)
-        other._features, other._experiments, other.choices = {}, {}, {}
+        other._features, other._experiments = {}, {}
         if roles is not None:
             assert roles.segments["segment"].equals(corpus.segments["segment"])
             other.loaded, other._corpus, other._splits = roles, roles, {}
@@ -169,12 +166,8 @@ class Dataset:
 
     def features(self, chain: Chain) -> Features:
         with self._lock:
-            own = Chain(chain.taking("audio", "frames"), augment=chain.augment, seed=chain.seed)
-            # Sliders come here at every move, and a fingerprint of the code would slow them.
-            is_built_in = all(stage.is_built_in for stage in own.stages)
-            key = repr([vars(stage) for stage in own.stages]) if is_built_in else fingerprint(own.stages)
-            if (key := f"{key} {own.copies}") not in self._features:
-                self._features[key] = self._gather(own)
+            if (key := _features_key(chain)) not in self._features:
+                self._features[key] = self._gather(replace(chain, stages=chain.taking("audio", "frames"), backend=None))
             return self._features[key]
 
     def _gather(self, chain: Chain) -> Features:
@@ -185,16 +178,13 @@ class Dataset:
         limits.check_memory(*need)
         self.prepare([chain])
         rows, background = np.arange(len(self.corpus.segments)), self.corpus.rows("background")
-        for recordings in (self.heard, *self.sides):
-            for row, fault in recordings.extraction(chain.taking("audio")).faults.items():
-                raise InputError(f"{recordings.names[row]} cannot be used: {fault}.")
         trained = replace(self.heard.segments(chain, rows), background=background, width=shape.width)
 
-        def degraded(recordings: Recordings, own: np.ndarray) -> Segments:
-            return replace(recordings.segments(chain, own), fitted_by=trained, width=shape.width)
+        def degraded(recordings: Recordings, own: np.ndarray, all_needed: bool) -> Segments:
+            return replace(recordings.segments(chain, own, all_needed), fitted_by=trained, width=shape.width)
 
-        sides = {side: trained if side is self.heard else degraded(side, rows) for side in self.sides}
-        copies = [(degraded(self.heard.under(each), background), voice) for each, voice in chain.copies.items()]
+        sides = {side: trained if side is self.heard else degraded(side, rows, True) for side in self.sides}
+        copies = [(degraded(self.heard.under(d), background, False), voice) for d, voice in chain.copies.items()]
         return Features(trained, sides[self.sides[0]], sides[self.sides[1]], tuple(copies))
 
     def prepare(
@@ -205,6 +195,8 @@ class Dataset:
         With `all_train` every recording gets its altered copies, since each is in the background of some fold.
         The same decoding serves the calls of any further `channels`.
         """
+        distinct = {_features_key(chain): chain for chain in chains}
+        chains = [chain for key, chain in distinct.items() if all_train or channels or key not in self._features]
 
         def wanted(corpus: Corpus) -> Iterator[tuple[Extraction, Iterable[int]]]:
             rows = range(len(corpus.segments))
@@ -261,8 +253,14 @@ class Dataset:
         self._corpus = corpus
         if set(map(id, corpus.sounds)) <= set(map(id, read.sounds)):
             self._is_screened, self._corpus = True, _with_other_sounds(corpus, self.recordings)
-            for name, cause in corpus.left_out.to_numpy()[:_MOST_NAMED].tolist():
-                warnings.warn(f"Left out {name}: {cause}.", InputWarning, stacklevel=2)
+            warn_of_left_out(corpus.left_out.to_numpy())
+
+
+def _features_key(chain: Chain) -> str:
+    """Chains with equal keys share their `Features`. Sliders ask at every move, and a fingerprint would slow them."""
+    stages = chain.taking("audio", "frames")
+    is_built_in = all(stage.is_built_in for stage in stages)
+    return f"{[vars(stage) for stage in stages] if is_built_in else fingerprint(stages)} {chain.copies}"
 
 
 def _with_other_sounds(corpus: Corpus, recordings: Recordings) -> Corpus:

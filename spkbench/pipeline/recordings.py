@@ -8,6 +8,7 @@ import numpy as np
 
 from spkbench.corpus import Sound
 from spkbench.corpus.audio.degradation import Degradation
+from spkbench.errors import InputError
 from spkbench.frontend import FRAMES_PER_SECOND, FrontEnd
 from spkbench.pipeline.chain import Chain
 from spkbench.pipeline.extraction import Extraction, Extractor, Found, Route, extract
@@ -76,10 +77,12 @@ class Recordings:
         own = self.sounds[row].rate
         return min([own, *(each.working_rate(own, self.frontend.rate) for each in self.degradations)])
 
-    def segments(self, chain: Chain, rows: np.ndarray) -> Segments:
+    def segments(self, chain: Chain, rows: np.ndarray, all_needed: bool = True) -> Segments:
         """These rows under a chain's stages that take audio or frames, which are taken to be fitted."""
         extraction = self.extraction(chain.taking("audio"))
         extract([(extraction, rows.tolist())])
+        if all_needed and (faults := extraction.faults.keys() & rows.tolist()):
+            raise InputError(f"{self.names[min(faults)]} cannot be used: {extraction.faults[min(faults)]}.")
         frames, extractor = extraction.frames(), extraction.extractor
         key = extraction.key if extractor.reads_names else extractor.key
         frames.lengths[~np.isin(np.arange(len(frames)), rows)] = 0

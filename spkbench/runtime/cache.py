@@ -256,12 +256,12 @@ class Cache:
 
 
 def _delete(file: _File) -> bool:
-    """Whether it was deleted. A sound archive that is no entry is the user's, and stays."""
+    """Whether it is gone, perhaps by another's trimming. A sound archive that is no entry is the user's, and stays."""
     with suppress(Exception), zipfile.ZipFile(file.path) as archive:  # as in `load`
         if file.kind != "unfinished" and "_contents.npy" not in archive.namelist():
             return False
-    with suppress(OSError):  # it is gone already, or another run has it open on Windows
-        Path(file.path).unlink()
+    with suppress(OSError):  # another run has it open on Windows
+        Path(file.path).unlink(missing_ok=True)
         return True
     return False
 

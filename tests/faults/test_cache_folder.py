@@ -121,6 +121,15 @@ def test_a_full_cache_drops_what_was_used_least_recently(tmp_path):
     assert held(tmp_path) >= {1, *range(13, 21)} and min(held(tmp_path) - {1}) >= 12
 
 
+def test_two_that_trim_at_once_drop_no_more_than_one_would(tmp_path, monkeypatch):
+    fill(tmp_path, *range(1, 11))
+    seen_by_both = list(Cache(tmp_path)._files())
+    monkeypatch.setattr(Cache, "_files", lambda self: iter(seen_by_both))
+    for _ in range(2):
+        Cache(tmp_path, 9.5e5)._trim()
+        assert held(tmp_path) == set(range(3, 11))
+
+
 def test_a_cache_from_before_the_cap_is_trimmed_by_the_first_entry(tmp_path):
     fill(tmp_path, *range(1, 9))
     (tmp_path / ".tally").unlink()

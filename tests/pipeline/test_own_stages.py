@@ -1,3 +1,4 @@
+import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from spkbench import InputError, Speaker, Stage, Study, System, TrainedSystem
 from spkbench.corpus import read_samples
 from spkbench.errors import InputWarning
 from spkbench.pipeline.catalogue import STAGES, StageType
+from spkbench.pipeline.recordings import Recordings
 
 
 def log_spectrum(samples):
@@ -131,6 +133,30 @@ def test_a_stage_sees_which_recording_it_is_given_also_after_renaming(voices):
     for corpus in (voices, renamed):
         expected = [[float(name[3:6]), len(name)] for name in corpus.segments["segment"]]
         assert Study(corpus).segment_vectors_of([Number()])[0].tolist() == expected
+
+
+def test_a_recording_that_a_stage_refuses_is_named_also_if_the_stage_cannot_be_cached(study, voices):
+    refused, lock = voices.segments["segment"][voices.rows("evaluation")[0]], threading.Lock()
+
+    class Fussy(Stage):
+        takes = "audio"
+
+        def transform(self, sounds):
+            with lock:  # which has no fingerprint
+                if sounds[0].name == refused:
+                    raise InputError("it is too quiet")
+                return [abs(sounds[0].samples()[:4000]).reshape(4, -1).mean(axis=1)]
+
+    with pytest.raises(InputError, match=f"{refused} cannot be used: it is too quiet"):
+        study.score([Fussy(), "cosine"])
+
+
+def test_systems_of_one_front_end_look_for_its_frames_together(study, monkeypatch):
+    study.score("cosine")
+    asked, extraction = [], Recordings.extraction
+    monkeypatch.setattr(Recordings, "extraction", lambda self, stages: asked.append(1) or extraction(self, stages))
+    study.compare("cosine", "distance", "pca:2+cosine")
+    assert not asked
 
 
 def test_a_front_end_of_ones_own_goes_before_the_ubm(study, voices):
