@@ -1,5 +1,6 @@
 """What a stage is, and the kinds of data that pass between stages."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -150,6 +151,18 @@ class MemoryNeed(NamedTuple):
     remedy: str
 
 
+def name_of(estimator: Any) -> str:
+    """Its class, its size, and each plain setting that is not the default."""
+    settings: list[str] = []
+    for name, value in (estimator.get_params(deep=False) if isinstance(estimator, BaseEstimator) else {}).items():
+        parameter = inspect.signature(type(estimator)).parameters.get(name)
+        if name == "n_components" and isinstance(value, int):
+            settings.insert(0, str(value))
+        elif isinstance(value, int | float | str) and parameter and value != parameter.default:
+            settings.append(f"{name}={value}")
+    return f"{type(estimator).__name__}:{','.join(settings)}" if settings else type(estimator).__name__
+
+
 class Stage(BaseEstimator):
     """A step from one kind of data to another. Derive from it to add a step of your own.
 
@@ -177,7 +190,8 @@ class Stage(BaseEstimator):
     ...
     ...     def transform(self, segments):
     ...         return np.array([abs(np.diff(frames, axis=0)).mean(axis=0) for frames in segments])
-    >>> study.score([MeanStep(), "cosine"])  # doctest: +SKIP
+    >>> study.score([MeanStep(), "cosine"]).dimension
+    26
     """
 
     takes: ClassVar[str] = "vectors"
@@ -189,6 +203,7 @@ class Stage(BaseEstimator):
     codes_models_alone = False
     transductive = False
     pretrained = False  # it learned from speakers who are not known here
+    cites = ""  # keys of references that depend on its settings, beside those in the table of stages
     notes_: tuple[str, ...] = ()  # what a reader of its results should know
 
     @property
@@ -200,6 +215,9 @@ class Stage(BaseEstimator):
     def models(self) -> tuple[Any, ...]:
         """The pretrained models that it holds, each with a `name` and a `digest`."""
         return ()
+
+    def name_in_system(self) -> str:
+        return name_of(self)
 
     def prepared(self, frontend: Any) -> Self:
         """The stage made ready for audio in the band of a `FrontEnd`."""

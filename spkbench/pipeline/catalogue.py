@@ -8,10 +8,7 @@ from typing import Any
 from spkbench import reduce, scoring
 from spkbench.pipeline.augment import Augment
 from spkbench.pipeline.encoder import Encoder
-from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.ubm import UBM
-from spkbench.reduce.reducer import Reducer
-from spkbench.reduce.scatter import NeedsSpeakers
 
 
 @dataclass(frozen=True)
@@ -33,13 +30,9 @@ class StageType:
         settings = [each for each in own if each.name not in self.fixed]
         if self.defaults:
             settings = [each.replace(default=self.defaults[each.name], kind=_FIRST) for each in settings]
-        switches = []
-        if issubclass(self.kind, Reducer):
-            if not issubclass(self.kind, NeedsSpeakers) and not self.kind.keeps_columns:
-                switches.append("transductive")
-            switches.append("blocks" if self.kind.keeps_columns else "whole")
-            if any(each.name == "n_components" for each in settings):
-                switches.append("cap")
+        switches = self.kind.switches() if hasattr(self.kind, "switches") else []
+        if switches and any(each.name == "n_components" for each in settings):
+            switches.append("cap")
         return [
             *(each.replace(name=self.size) if each.name == "n_components" else each for each in settings),
             *(
@@ -52,7 +45,7 @@ class StageType:
         settings = (
             self.defaults | self.fixed | {"n_components" if n == self.size else n: v for n, v in settings.items()}
         )
-        if not issubclass(self.kind, Reducer):
+        if not hasattr(self.kind, "switches"):
             return self.kind(**settings)
         switches = {name: settings.pop(name, False) for name in ("transductive", "whole", "cap")}
         if self.kind.keeps_columns:
@@ -95,12 +88,11 @@ STAGES = {
 
 def references(chains: Iterable[Any], calibrated: bool) -> list[str]:
     """The keys of the papers behind these completed chains, and behind the DET curve."""
-    parts = [part for c in chains for part in (*c.stages, c.backend.scorer, c.backend.norm)]
-    parts = [getattr(part, "transformer", part) for part in parts] + [scoring.Calibration()] * calibrated
-    keys = {"martin1997"}
+    parts = [
+        getattr(part, "transformer", part) for c in chains for part in (*c.stages, c.backend.scorer, c.backend.norm)
+    ]
+    keys = {"martin1997", *(STAGES["calibrate"].cites.split() if calibrated else ())}
     for part in parts:
-        found = (s for s in STAGES.values() if type(part) is s.kind and s.fixed.items() <= vars(part).items())
-        keys.update(next((stage.cites.split() for stage in found), ()))
-        if isinstance(part, MFCC) and part.frontend.normalisation == "warp":
-            keys.add("pelecanos2001")
+        listed = (s for s in STAGES.values() if type(part) is s.kind and s.fixed.items() <= vars(part).items())
+        keys.update(getattr(next(listed, part), "cites", "").split())
     return sorted(keys)

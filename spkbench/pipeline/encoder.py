@@ -53,7 +53,10 @@ class Encoder(Stage):
 
     Examples
     --------
-    >>> study.score([Encoder("model.onnx"), "lnorm+wccn+cosine+s"])  # doctest: +SKIP
+    >>> def spectrum(samples):
+    ...     return np.log(abs(np.fft.rfft(samples[:32000].reshape(-1, 64))).mean(axis=0))
+    >>> study.score([Encoder(spectrum), "lnorm+wccn+cosine+s"])
+    <Result spectrum+lnorm+wccn+cosine+s (simulated, pretrained): ...>
     """
 
     takes, gives = "audio", "vectors"
@@ -68,6 +71,13 @@ class Encoder(Stage):
         self.family = family
         self.length_: int | None = None
         self._own_digest = uuid.uuid4().hex if callable(model) else ""
+
+    @classmethod
+    def of(cls, given: Any) -> Self:
+        return given if isinstance(given, cls) else cls(given)
+
+    def name_in_system(self) -> str:
+        return self.name
 
     @property
     def name(self) -> str:

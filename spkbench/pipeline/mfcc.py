@@ -21,6 +21,10 @@ class MFCC(Stage):
     def __init__(self, frontend: FrontEnd) -> None:
         self.frontend = frontend
 
+    @property
+    def cites(self) -> str:  # type: ignore[override]
+        return "pelecanos2001" if self.frontend.normalisation == "warp" else ""
+
     def plan(self, shape: Shape) -> Shape:
         return replace(shape, widths=(self.frontend.dimension,))
 

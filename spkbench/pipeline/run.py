@@ -39,9 +39,8 @@ class Runner:
     ) -> "Runner":
         """No audio is read, unless the encoder is a function whose vectors must be measured."""
         frontend = acoustics.frontend(corpus.rate) if vectors is None else None
-        if frontend and (given := acoustics.encoder) is not None:
-            encoder = given if isinstance(given, Encoder) else Encoder(given)
-            acoustics = replace(acoustics, encoder=encoder.measured(frontend, corpus.sounds))
+        if frontend and acoustics.encoder is not None:
+            acoustics = replace(acoustics, encoder=Encoder.of(acoustics.encoder).measured(frontend, corpus.sounds))
         return cls(Dataset(corpus, cache, frontend, folds, vectors, frontend and acoustics.channel), acoustics, *others)
 
     def variant(self, corpus: Corpus, **changes: Any) -> "Runner":

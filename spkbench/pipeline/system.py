@@ -1,19 +1,16 @@
 """A system: one chain of stages, or several that calibration fuses."""
 
 import copy
-import inspect
 from collections.abc import Callable
 from typing import Any
-
-from sklearn.base import BaseEstimator
 
 from spkbench.errors import InputError, blaming
 from spkbench.pipeline.chain import Chain
 from spkbench.pipeline.encoder import Encoder
 from spkbench.pipeline.notation import Fusion, Named, parse
 from spkbench.reduce import Blockwise
-from spkbench.scoring import Calibration, ScoreNorm
-from spkbench.stage import Stage
+from spkbench.scoring import Calibration
+from spkbench.stage import Stage, name_of
 
 _LONGEST_BLAMED = 200  # letters of a system's name in a message
 
@@ -38,7 +35,7 @@ class System:
     """
 
     def __init__(self, *stages: Any, name: str | None = None) -> None:
-        self.name = name or "+".join(stage if isinstance(stage, str) else _name_of(stage) for stage in stages)
+        self.name = name or "+".join(map(_name_of, stages))
         written = [each if isinstance(each, str) else getattr(each, "notation", None) for each in stages]
         self.notation = "+".join(map(str, written)) if all(written) else None  # what makes it again, if text can
         with blaming(self.name[:_LONGEST_BLAMED]):
@@ -46,7 +43,7 @@ class System:
                 raise InputError("braces make a sweep of several systems. Give it to `run` or `compare`, as text.")
             flat = [each for stage in stages for each in (parse(stage) if isinstance(stage, str) else [_wrap(stage)])]
             flat = [System.fuse(*each.parts) if isinstance(each, Fusion) else each for each in flat]
-            self.calibrated = bool(flat) and isinstance(flat[-1], Calibration)
+            self.calibrated = bool(flat) and getattr(flat[-1], "gives", None) == "ratios"
             self.calibration = flat[-1] if self.calibrated else Calibration()  # unfitted; `train` always uses it
             flat = flat[:-1] if self.calibrated else flat
             whole = [each for each in flat if isinstance(each, System | Named)]
@@ -119,29 +116,16 @@ class System:
 def _wrap(stage: Any) -> Any:
     if isinstance(stage, type):
         raise InputError(f"{stage.__name__} is a class; give an instance, such as {stage.__name__}(...).")
-    if isinstance(stage, Stage | ScoreNorm | Calibration | System):
+    if isinstance(stage, Stage | System) or (getattr(stage, "takes", None) == "scores" and hasattr(stage, "gives")):
         return stage
     if getattr(stage, "takes", "vectors") != "vectors":
         raise InputError(f"{type(stage).__name__} takes {stage.takes}, so its class must derive from spkbench.Stage.")
-    return Encoder(stage) if _is_function(stage) else Blockwise(stage)
-
-
-def _is_function(stage: Any) -> bool:
-    return callable(stage) and not hasattr(stage, "fit") and not isinstance(stage, type)
+    return Encoder(stage) if callable(stage) and not hasattr(stage, "fit") else Blockwise(stage)
 
 
 def _name_of(stage: Any) -> str:
-    """Its class, its size, and each plain setting that is not the default."""
-    if isinstance(stage, System | Encoder) or _is_function(stage):
-        return _wrap(stage).name
-    if isinstance(stage, Blockwise):
-        switches = [name for name in ("transductive", "whole") if getattr(stage, name)]
-        return ",".join([_name_of(stage.transformer), *switches])
-    settings: list[str] = []
-    for name, value in (stage.get_params(deep=False) if isinstance(stage, BaseEstimator) else {}).items():
-        parameter = inspect.signature(type(stage)).parameters.get(name)
-        if name == "n_components" and isinstance(value, int):
-            settings.insert(0, str(value))
-        elif isinstance(value, int | float | str) and parameter and value != parameter.default:
-            settings.append(f"{name}={value}")
-    return f"{type(stage).__name__}:{','.join(settings)}" if settings else type(stage).__name__
+    if isinstance(stage, str):
+        return stage
+    if isinstance(stage, System):
+        return stage.name
+    return stage.name_in_system() if isinstance(stage := _wrap(stage), Stage) else name_of(stage)

@@ -13,7 +13,7 @@ from spkbench.errors import InputError
 from spkbench.reduce.affine import Affine
 from spkbench.reduce.reducer import OnePassStage, Reducer
 from spkbench.runtime.parallel import parallel_map, tasks_at_once
-from spkbench.stage import MemoryNeed, Shape, Vectors
+from spkbench.stage import MemoryNeed, Shape, Vectors, name_of
 
 
 class Blockwise(OnePassStage):
@@ -46,6 +46,9 @@ class Blockwise(OnePassStage):
         self.transductive = transductive
         self.whole = whole
         self.cap = cap
+
+    def name_in_system(self) -> str:
+        return ",".join([name_of(self.transformer), *(s for s in ("transductive", "whole") if getattr(self, s))])
 
     def plan(self, shape: Shape) -> Shape:
         self._check_transformer()

@@ -25,6 +25,13 @@ class Reducer(TransformerMixin, BaseEstimator):
     transductive = False  # it is fitted on every point, so there are no new ones to place
     keeps_columns = False  # its output has the input's length and blocks
 
+    @classmethod
+    def switches(cls) -> list[str]:
+        """Those of `Blockwise` that the notation offers for it. "blocks" is the opposite of "whole"."""
+        if cls.keeps_columns:
+            return ["blocks"]
+        return ["whole"] if getattr(cls, "needs_speakers", False) else ["transductive", "whole"]
+
     def most_components(self, shape: Shape) -> tuple[int, str]:
         """The largest `n_components`, and what sets that limit."""
         return min(

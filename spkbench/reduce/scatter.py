@@ -85,6 +85,8 @@ def check_covariance_width(name: str, width: int) -> None:
 class NeedsSpeakers(BaseEstimator):
     """Marks a transformer that learns from speaker labels, and so can never be transductive."""
 
+    needs_speakers = True
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True

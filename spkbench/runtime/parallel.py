@@ -10,7 +10,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
@@ -75,18 +75,14 @@ def _set(variable: ContextVar[Any], value: Any) -> Iterator[None]:
         variable.reset(token)
 
 
-@contextmanager
-def using(mapper: Map | None) -> Iterator[None]:
+def using(mapper: Map | None) -> AbstractContextManager[None]:
     """Run the parallel work of the block on `mapper`; None keeps the choice already made."""
-    with _set(_map, mapper or _map.get()):
-        yield
+    return _set(_map, mapper or _map.get())
 
 
-@contextmanager
-def reporting(listener: Listener) -> Iterator[None]:
+def reporting(listener: Listener) -> AbstractContextManager[None]:
     """Send the progress of the block to `listener` in place of a progress bar."""
-    with _set(_listener, listener):
-        yield
+    return _set(_listener, listener)
 
 
 def silent(label: str, done: int, total: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus import Corpus, Split
-from spkbench.corpus.corpus import left_out_table, unusable_problems
+from spkbench.corpus.corpus import left_out_table, unusable_problems, warn_of_left_out
 from spkbench.corpus.entries import EVALUATED, counted, examples
 from spkbench.corpus.protocol.pairing import keep_trials
 from spkbench.errors import InputError, InputWarning
@@ -25,8 +25,6 @@ from spkbench.trained.calibration_range import CalibrationRange, cllr_notes
 from spkbench.trained.known import KnownAudio
 from spkbench.trained.recordings import RecordingSummary, agreements, needed, side_rows, summarise
 from spkbench.trained.rules import RatioRules
-
-_MOST_NAMED = 20  # in warnings
 
 
 class Population:
@@ -225,8 +223,8 @@ class Population:
         if problems := unusable_problems(share, left_out_table(list(faults.items()))):
             raise InputError(problems[0])
         rules = self.rules(without)
-        left_out = [f"Left out {name}: {why}." for name, why in faults.items()][:_MOST_NAMED]
-        for message in (*left_out, *cllr_notes(rules.calibrator)):
+        warn_of_left_out(faults.items())
+        for message in cllr_notes(rules.calibrator):
             warnings.warn(message, InputWarning, stacklevel=4)
         return rules
 

@@ -9,6 +9,7 @@ from sklearn.decomposition import KernelPCA
 
 from spkbench import InputError, Speaker, Stage, Study, System, TrainedSystem
 from spkbench.corpus import read_samples
+from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.errors import InputWarning
 from spkbench.pipeline.catalogue import STAGES, StageType
 from spkbench.pipeline.recordings import Recordings
@@ -222,8 +223,8 @@ def test_a_run_decodes_each_recording_once_for_all_its_front_ends_and_copies(voi
 
 
 def test_a_row_keeps_its_meaning_when_unusable_segments_are_dropped(voices, study):
-    dropping = Study(replace(voices, sounds=(voices.sounds[1], *voices.sounds[1:])), components=8)
-    with pytest.warns(InputWarning, match="same audio"):
+    dropping = Study(replace(voices, sounds=(UnusableSound("is damaged"), *voices.sounds[1:])), components=8)
+    with pytest.warns(InputWarning, match="is damaged"):
         name = dropping.corpus.segments["segment"][5]
     np.testing.assert_array_equal(dropping.frames(5), study.frames(voices.segments["segment"].tolist().index(name)))
     assert dropping.corpus.segments["segment"][5] == name
