@@ -191,7 +191,7 @@ class Cache:
         """Drops the least recently used entries that no live run has reserved, and gives the bytes that remain."""
         files = sorted(self._files())
         total, reserved = sum(file.size for file in files), _reserved_keys(self.folder / ".runs")
-        for file in files:
+        for file in (file for file in files if file.kind != "reports"):  # those alone cannot be computed again
             if total > _KEPT_SHARE * self.cap and file.key not in reserved and _delete(file):
                 total -= file.size
         if total > self.cap:

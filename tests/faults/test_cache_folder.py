@@ -130,6 +130,13 @@ def test_two_that_trim_at_once_drop_no_more_than_one_would(tmp_path, monkeypatch
         assert held(tmp_path) == set(range(3, 11))
 
 
+def test_a_full_cache_keeps_the_record_of_what_was_reported(tmp_path):
+    Cache(tmp_path).store("reports", *keys(99), {"system": "gib:4+svm"})
+    os.utime(Cache(tmp_path).path("reports", *keys(99)), (0, 0))
+    fill(tmp_path, *range(1, 9), cap=3.5e5)
+    assert 1 not in held(tmp_path) and Cache(tmp_path).holds("reports", *keys(99))
+
+
 def test_a_cache_from_before_the_cap_is_trimmed_by_the_first_entry(tmp_path):
     fill(tmp_path, *range(1, 9))
     (tmp_path / ".tally").unlink()
