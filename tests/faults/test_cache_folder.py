@@ -133,7 +133,8 @@ def test_two_that_trim_at_once_drop_no_more_than_one_would(tmp_path, monkeypatch
 def test_a_full_cache_keeps_the_record_of_what_was_reported(tmp_path):
     Cache(tmp_path).store("reports", *keys(99), {"system": "gib:4+svm"})
     os.utime(Cache(tmp_path).path("reports", *keys(99)), (0, 0))
-    fill(tmp_path, *range(1, 9), cap=3.5e5)
+    for number in range(1, 9):
+        fill(tmp_path, number, cap=3.5e5)
     assert 1 not in held(tmp_path) and Cache(tmp_path).holds("reports", *keys(99))
 
 
