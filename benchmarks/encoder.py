@@ -28,7 +28,9 @@ def encoder(speech: Path, scratch: Path) -> Findings:
     def embeddings(threads: int, sounds: int = _SEGMENTS) -> np.ndarray:
         part = Corpus(corpus.name, corpus.segments[:sounds], corpus.sounds[:sounds])
         with using(Threads(threads)):
-            return Dataset(part, Cache(scratch / f"{threads} {sounds}"), FrontEnd()).segments(chain).data.values
+            return (
+                Dataset(part, Cache(scratch / f"{threads} {sounds}"), FrontEnd()).features(chain).background.data.values
+            )
 
     embeddings(2, 2)  # loads the kernels
     bare, stage, expected = _against_onnxruntime(model, corpus.sounds[::2])

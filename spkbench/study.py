@@ -142,10 +142,6 @@ class Study:
         **options
             Further keywords of `Study`, such as `trials` and `seed`.
 
-        Returns
-        -------
-        Study
-
         Examples
         --------
         >>> embeddings, speakers = study.statistics.supervectors()[:, 0], study.corpus.segments["speaker"]
@@ -185,10 +181,6 @@ class Study:
         *systems
             Any that will be scored and that have a front end or augmented copies of their own.
 
-        Returns
-        -------
-        list of Study
-
         Examples
         --------
         >>> [each.score("distance+zt").eer for each in study.over_calls([0, 1])]
@@ -209,10 +201,6 @@ class Study:
         ----------
         step : int
             What is added to each seed. `compare(seeds=3)` takes 0, 1 and 2.
-
-        Returns
-        -------
-        Study
 
         Examples
         --------
@@ -319,7 +307,7 @@ class Study:
     def _segments(self) -> Segments:
         if self._runner.dataset.imported is not None:
             raise InputError("This study has imported vectors, so it has no frames, UBM or statistics.")
-        return self._runner.dataset.segments(self.chains("ubm")[0])
+        return self._runner.dataset.features(self.chains("ubm")[0]).background
 
     def chains(self, system: Any) -> list[Chain]:
         """The chains with implied stages put in. Nothing is scored, so a named system gives all its candidates'."""
@@ -388,10 +376,6 @@ class Study:
         method : str
             A reducer's name in the notation, such as "lda".
         on : {"evaluation", "development"}
-
-        Returns
-        -------
-        int
         """
         width = max(self.check([], on)[0].widths or ())
         return max(self.check(f"{method}:{width},cap", on)[0].widths or ())

@@ -156,7 +156,6 @@ def background_block(study: Study, on: str, block: int = 0) -> tuple[np.ndarray,
 
     Parameters
     ----------
-    study : Study
     on : {"evaluation", "development"}
         Of the development folds, the first is taken.
     block : int
@@ -235,10 +234,6 @@ class WeightCheck:
             As `background_block` gives them.
         size : int
             The number of components, K.
-
-        Returns
-        -------
-        WeightCheck
         """
         size = min(size, len(GIB(1).fit(block, speakers).eigenvalues_))
         points = PCA(size, whiten=1).fit_transform(block)
@@ -285,7 +280,6 @@ def real_codes(study: Study, on: str, betas: Sequence[float] = (1.5, 2, 4, 10)) 
 
     Parameters
     ----------
-    study : Study
     on : {"evaluation", "development"}
         Of the development folds, the first is taken.
     betas : sequence of float

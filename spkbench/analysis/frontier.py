@@ -52,13 +52,8 @@ class Frontier:
 
         Parameters
         ----------
-        study : Study
         points : int
             The sizes to try for each reducer. A method that cannot run is left out, with a warning.
-
-        Returns
-        -------
-        Frontier
         """
         on = trial_sets(study)[0]
         lines = {"baseline": [study.score("svm", on)]}
@@ -73,13 +68,8 @@ class Frontier:
 
         Parameters
         ----------
-        name : str
         systems : iterable
             Each as for `Study.score`.
-
-        Returns
-        -------
-        Frontier
         """
         return replace(self, lines={**self.lines, name: [self.study.score(system, self.on) for system in systems]})
 
@@ -90,10 +80,6 @@ class Frontier:
         ----------
         model : str, Path or function
             As for `Encoder`.
-
-        Returns
-        -------
-        Frontier
         """
         study = self.study.variant(encoder=model)
         lines = _scored(study, _for_embeddings(study, self.on), self.on).items()
@@ -119,22 +105,13 @@ class Frontier:
         ----------
         budget : int
             Bytes for one vector.
-
-        Returns
-        -------
-        Result
         """
         check_integer("The budget", budget, self.leaders[0].bytes or 0)
         winner = [each for each in self.leaders if (each.bytes or 0) <= budget][-1]
         return replace(winner, tuned_on_evaluation=True) if self.on == "evaluation" else winner
 
     def comparison(self) -> Comparison:
-        """Compare the baseline with the results that nothing in as few bytes beats.
-
-        Returns
-        -------
-        Comparison
-        """
+        """Compare the baseline with the results that nothing in as few bytes beats."""
         baseline = self.lines["baseline"][0]
         results = [baseline, *(each for each in self.leaders if each is not baseline)]
         return Comparison([replace(each, tuned_on_evaluation=self.on == "evaluation") for each in results])
@@ -145,7 +122,6 @@ def reducers_on_embeddings(study: Study, model: Any, G: int = 40) -> Comparison:
 
     Parameters
     ----------
-    study : Study
     model : str, Path or function
         As for `Encoder`.
     G : int
@@ -208,10 +184,6 @@ def _sizes(study: Study, method: str, on: str, points: int) -> list[Result]:
 
 def build_up(study: Study) -> Comparison:
     """Build `best` from the baseline a stage at a time, and then fuse in each further part.
-
-    Parameters
-    ----------
-    study : Study
 
     Returns
     -------

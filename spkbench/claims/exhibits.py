@@ -42,12 +42,7 @@ _CALL_EXPERIMENTS = {
 
 
 def rules_figure() -> go.Figure:
-    """Draw made-up intervals that show each verdict of each kind of claim, for a margin of one point.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
-    """
+    """Draw made-up intervals that show each verdict of each kind of claim, for a margin of one point."""
     cases = {
         "Beats": ((-np.inf, 0), [(-1.9, -0.5), (-1.5, 0.5), (0.3, 1.5)]),
         "No loss": ((-np.inf, 1), [(-0.4, 0.7), (0.2, 1.8), (1.3, 2.4)]),
@@ -66,16 +61,7 @@ def rules_figure() -> go.Figure:
 
 
 def plan(papers: Replication) -> CaptionedTable:
-    """List each experiment's sizes, in its paper and here.
-
-    Parameters
-    ----------
-    papers : Replication
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """List each experiment's sizes, in its paper and here."""
     rows, notes = [], []
     for experiment, make in DESIGNS.items():
         theirs, ours = make(Scale(), Scale().components), papers.design(experiment)
@@ -97,7 +83,6 @@ def experiment(papers: Replication, name: str) -> Iterator[Any]:
 
     Parameters
     ----------
-    papers : Replication
     name : {"isomap", "laplacian", "best", "small"}
 
     Returns
@@ -137,13 +122,8 @@ def verdict(papers: Replication, claim: str) -> CaptionedTable:
 
     Parameters
     ----------
-    papers : Replication
     claim : str
         As for `Replication.finding`.
-
-    Returns
-    -------
-    CaptionedTable
     """
     finding = papers.finding(claim)
     rows = [
@@ -165,7 +145,6 @@ def controls(papers: Replication, name: str) -> Iterator[Any]:
 
     Parameters
     ----------
-    papers : Replication
     name : {"isomap", "laplacian", "best", "small"}
 
     Returns
@@ -200,10 +179,6 @@ def controls(papers: Replication, name: str) -> Iterator[Any]:
 def information(papers: Replication) -> Any:
     """Draw the information about the speaker against the number of directions kept.
 
-    Parameters
-    ----------
-    papers : Replication
-
     Returns
     -------
     plotly.graph_objects.Figure or str
@@ -218,16 +193,7 @@ def information(papers: Replication) -> Any:
 
 
 def verdicts(papers: Replication) -> CaptionedTable:
-    """Give the verdicts on all six claims, on the audio as it is and in the telephone band.
-
-    Parameters
-    ----------
-    papers : Replication
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """Give the verdicts on all six claims, on the audio as it is and in the telephone band."""
     heard = "Telephone band" if papers.study.frontend.telephone else "Whole band"
     bands = {"Simulated calls" if papers.study.acoustics.channel else heard: papers}
     bands.setdefault("Telephone band", papers.telephone)
@@ -238,12 +204,7 @@ def verdicts(papers: Replication) -> CaptionedTable:
 
 
 def recorded_verdicts() -> CaptionedTable:
-    """Give the verdicts that were recorded on LibriSpeech and CREMA-D. Nothing is run.
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """Give the verdicts that were recorded on LibriSpeech and CREMA-D. Nothing is run."""
     columns = recorded()
     counts = "; ".join(f"{name}, {findings['isomap'].speakers}" for name, findings in columns.items())
     notes = [f"Evaluation speakers: {counts}.", *notes_of(columns, "obstacles")]
@@ -251,12 +212,7 @@ def recorded_verdicts() -> CaptionedTable:
 
 
 def recorded_systems() -> CaptionedTable:
-    """Set the papers' tables beside the EERs that were recorded over simulated calls and without them. Nothing is run.
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """Set the papers' tables beside the EERs recorded over simulated calls and without them. Nothing is run."""
     rows = []
     for (name, method), printed in published().iterrows():
         design = DESIGNS[name](Scale(), Scale().components)
@@ -273,24 +229,14 @@ def recorded_systems() -> CaptionedTable:
 
 
 def recorded_gain() -> go.Figure:
-    """Draw the recorded EERs at G = 30 against the strength of the calls, with the bottleneck paper's table 2.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
-    """
+    """Draw the recorded EERs at G = 30 against the strength of the calls, with the bottleneck paper's table 2."""
     table, systems = recorded_calls(), DESIGNS["small"](Scale(), Scale().components).systems
     table = table[(table["experiment"] == "strength") & table["system"].isin(systems.values())]
     return calls_figure(table, "LibriSpeech, recorded", published().loc["small"]["eer_percent"].to_dict())
 
 
 def recorded_limits() -> CaptionedTable:
-    """List where the bottleneck's gain was found, and where it was not. Nothing is run.
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """List where the bottleneck's gain was found, and where it was not. Nothing is run."""
     rows: list[dict[str, str]] = []
     for name, experiment in recorded_calls().groupby("experiment", sort=False):
         for number, (case, own) in enumerate(experiment.groupby("case", sort=False)):
@@ -305,16 +251,7 @@ def recorded_limits() -> CaptionedTable:
 
 
 def bands(papers: Replication) -> CaptionedTable:
-    """List every published system's EER, on the audio as it is and in the telephone band.
-
-    Parameters
-    ----------
-    papers : Replication
-
-    Returns
-    -------
-    CaptionedTable
-    """
+    """List every published system's EER, on the audio as it is and in the telephone band."""
     rows, printed = [], published()["eer_percent"]
     for name in DESIGNS:
         given, narrow = papers.outcome(name), papers.telephone.outcome(name)

@@ -7,17 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from spkbench.figures.frame import (
-    Spec,
-    axis,
-    band,
-    dots,
-    line,
-    on_axes,
-    panel,
-    upright,
-    xy,
-)
+from spkbench.figures.frame import Spec, axis, band, dots, line, on_axes, panel, upright, xy
 from spkbench.figures.style import (
     FAINT,
     GROUP_COLOURS,
@@ -164,10 +154,6 @@ def eer_by_size_figure(table: pd.DataFrame, scorer: str = "") -> go.Figure:
     scorer : str
         To name in the title.
 
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> from spkbench.analysis.sweeps import eer_by_size
@@ -203,10 +189,6 @@ def equivalence_figure(table: pd.DataFrame, marks: Sequence[str] = ()) -> go.Fig
     marks : sequence of str
         To stand under the title, as from `first_experiment_marks`.
 
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> from spkbench.analysis.bottleneck import lda_against_gib
@@ -239,10 +221,6 @@ def weight_check_figure(check: Any, marks: Sequence[str] = ()) -> go.Figure:
     check : WeightCheck
     marks : sequence of str
         To stand under the title, as from `first_experiment_marks`.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
 
     Examples
     --------
@@ -288,11 +266,6 @@ def real_codes_figure(codes: pd.DataFrame, marks: Sequence[str] = ()) -> go.Figu
     ----------
     codes : DataFrame
         From `real_codes`.
-    marks : sequence of str
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
     """
     curve = information_curve(codes.attrs["eigenvalues"], np.geomspace(1, 1.2 * max(codes["beta"], default=10), 150))
     labels: Spec = {"text": [f"β = {beta:g}" for beta in codes["beta"]], "mode": "markers+text"}

@@ -8,19 +8,8 @@ import plotly.graph_objects as go
 
 from spkbench.analysis.table import marked, shared_marks
 from spkbench.errors import InputError
-from spkbench.figures.frame import (
-    Curve,
-    Spec,
-    curve_figure,
-    guide,
-    line,
-)
-from spkbench.figures.style import (
-    INK,
-    line_styles,
-    plain,
-    translucent,
-)
+from spkbench.figures.frame import Curve, Spec, curve_figure, guide, line
+from spkbench.figures.style import INK, line_styles, plain, translucent
 from spkbench.metrics import bayes_errors
 
 

@@ -20,13 +20,8 @@ def calls_figure(table: pd.DataFrame, title: str = "EER", paper: Mapping[str, fl
     ----------
     table : DataFrame
         From `eer_by_strength`, with numbers as its `calls`.
-    title : str
     paper : mapping, optional
         Published EERs in per cent, by method. They are drawn around strength 1.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
     """
     table = table.astype({"calls": float}).sort_values("calls", kind="stable")
     systems, traces = table["system"].unique().tolist(), []

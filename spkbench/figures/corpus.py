@@ -6,19 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.corpus import Corpus
-from spkbench.figures.frame import (
-    Spec,
-    axis,
-    dots,
-    guide,
-    on_axes,
-    panel,
-)
-from spkbench.figures.style import (
-    GROUP_COLOURS,
-    INK,
-    plain,
-)
+from spkbench.figures.frame import Spec, axis, dots, guide, on_axes, panel
+from spkbench.figures.style import GROUP_COLOURS, INK, plain
 
 _MOST_POINTS = 5000
 

@@ -8,22 +8,8 @@ from scipy.special import ndtr
 
 from spkbench.analysis.table import marked, shared_marks
 from spkbench.errors import InputError
-from spkbench.figures.frame import (
-    Curve,
-    Spec,
-    band,
-    band_key,
-    curve_figure,
-    dots,
-    guide,
-    key,
-    line,
-)
-from spkbench.figures.style import (
-    INK,
-    line_styles,
-    plain,
-)
+from spkbench.figures.frame import Curve, Spec, band, band_key, curve_figure, dots, guide, key, line
+from spkbench.figures.style import INK, line_styles, plain
 from spkbench.metrics import Roc, deviate
 
 _TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])

@@ -6,21 +6,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.analysis.table import marked
-from spkbench.figures.frame import (
-    Spec,
-    dots,
-    line,
-    panel,
-)
+from spkbench.figures.frame import Spec, dots, line, panel
 from spkbench.figures.intervals import IntervalRow, interval_figure
-from spkbench.figures.style import (
-    INK,
-    METHOD_COLOURS,
-    METHOD_NAMES,
-    colour_of,
-    plain,
-    translucent,
-)
+from spkbench.figures.style import INK, METHOD_COLOURS, METHOD_NAMES, colour_of, plain, translucent
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "cross")
 _OF_A_SYSTEM = ("transductive", "pretrained")  # marks for the legend; the others hold for the whole plot
@@ -33,10 +21,6 @@ def frontier_figure(frontier: Any) -> go.Figure:
     Parameters
     ----------
     frontier : Frontier
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
 
     Examples
     --------
@@ -107,10 +91,6 @@ def differences_figure(comparison: Any) -> go.Figure:
     ----------
     comparison : Comparison
 
-    Returns
-    -------
-    plotly.graph_objects.Figure
-
     Examples
     --------
     >>> figure = differences_figure(study.compare("svm", "lda:4+svm"))
@@ -135,10 +115,6 @@ def steps_figure(steps: Any) -> go.Figure:
     ----------
     steps : Comparison
         As from `build_up`.
-
-    Returns
-    -------
-    plotly.graph_objects.Figure
 
     Examples
     --------

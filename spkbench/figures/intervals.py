@@ -7,18 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.analysis.table import with_interval
-from spkbench.figures.frame import (
-    dots,
-    key,
-    named_rows,
-    panel,
-    upright,
-)
-from spkbench.figures.style import (
-    INK,
-    plain,
-    translucent,
-)
+from spkbench.figures.frame import dots, key, named_rows, panel, upright
+from spkbench.figures.style import INK, plain, translucent
 
 _REGION = "#009E73"
 

@@ -7,20 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from spkbench.figures.frame import (
-    Spec,
-    dots,
-    line,
-    panel,
-    upright,
-    xy,
-)
+from spkbench.figures.frame import Spec, dots, line, panel, upright, xy
 from spkbench.figures.panels import edge_lines
-from spkbench.figures.style import (
-    INK,
-    METHOD_COLOURS,
-    METHOD_NAMES,
-)
+from spkbench.figures.style import INK, METHOD_COLOURS, METHOD_NAMES
 
 _SMALL = 305, 320
 _MADE_UP = ["made-up data"]

@@ -7,21 +7,8 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus.entries import counted
-from spkbench.figures.frame import (
-    Spec,
-    axis,
-    dots,
-    line,
-    on_axes,
-    panel,
-)
-from spkbench.figures.style import (
-    DIVERGING,
-    FAINT,
-    GROUP_COLOURS,
-    INK,
-    plain,
-)
+from spkbench.figures.frame import Spec, axis, dots, line, on_axes, panel
+from spkbench.figures.style import DIVERGING, FAINT, GROUP_COLOURS, INK, plain
 
 _BLUE, _RED = GROUP_COLOURS[:2]
 _SQUARE = (450, 460)

@@ -7,17 +7,8 @@ import numpy as np
 import pandas as pd
 
 from spkbench.figures.det import det_parts
-from spkbench.figures.frame import (
-    Curve,
-    Spec,
-    panel,
-)
-from spkbench.figures.style import (
-    FAINT,
-    GROUP_COLOURS,
-    GROUP_SYMBOLS,
-    plain,
-)
+from spkbench.figures.frame import Curve, Spec, panel
+from spkbench.figures.style import FAINT, GROUP_COLOURS, GROUP_SYMBOLS, plain
 
 
 def edge_lines(coordinates: np.ndarray, edges: np.ndarray, opacity: float = 0.16) -> Spec:

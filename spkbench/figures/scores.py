@@ -4,10 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from spkbench.figures.frame import Curve, histogram, panel
-from spkbench.figures.style import (
-    GROUP_COLOURS,
-    plain,
-)
+from spkbench.figures.style import GROUP_COLOURS, plain
 
 
 def scores_figure(result: Curve) -> go.Figure:

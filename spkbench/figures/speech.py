@@ -5,23 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spkbench.figures.frame import (
-    Spec,
-    axis,
-    dots,
-    histogram,
-    line,
-    on_axes,
-    panel,
-    upright,
-)
-from spkbench.figures.style import (
-    DIVERGING,
-    FAINT,
-    GROUP_COLOURS,
-    INK,
-    plain,
-)
+from spkbench.figures.frame import Spec, axis, dots, histogram, line, on_axes, panel, upright
+from spkbench.figures.style import DIVERGING, FAINT, GROUP_COLOURS, INK, plain
 from spkbench.frontend import FRAMES_PER_SECOND, standardise
 
 _BLUE, _RED = GROUP_COLOURS[:2]

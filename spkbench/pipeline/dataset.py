@@ -160,10 +160,6 @@ class Dataset:
         rows = experiment.codes(chain) if as_codes else experiment.vectors(chain)
         return rows[np.array([row_of[segment,] for segment in range(len(labels))])]
 
-    def segments(self, chain: Chain) -> Segments:
-        """The rows of `corpus` under the chain's stages that take audio or frames."""
-        return self.features(chain).background
-
     def features(self, chain: Chain) -> Features:
         with self._lock:
             if (key := _features_key(chain)) not in self._features:

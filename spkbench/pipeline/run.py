@@ -18,6 +18,7 @@ from spkbench.pipeline.experiment import Scores, score_ahead
 from spkbench.pipeline.named import NAMED_SYSTEMS, SystemSettings, all_candidates
 from spkbench.pipeline.system import System
 from spkbench.results import Result
+from spkbench.results.result import MARKS
 from spkbench.runtime.cache import Cache
 from spkbench.runtime.limits import check_memory
 from spkbench.stage import Shape, Vectors
@@ -139,7 +140,7 @@ class Runner:
         """From the scores (n,) of each split's trials, and the `lengths` (splits, chains) of their vectors."""
         lengths, coded = np.reshape(lengths, (len(scores), -1)), [chain.n_bytes for chain in self.chains(system)]
         dimensions, sizes = lengths.sum(axis=1).tolist(), np.where(coded, coded, 4 * lengths).sum(axis=1)
-        marks, notes = self.marks(system), [note for chain in self.chains(system) for note in chain.audio_notes]
+        notes = [note for chain in self.chains(system) for note in chain.audio_notes]
         if len(set(dimensions)) > 1 and not system.calibrated:
             scores = [(fold - fold.mean()) / (fold.std() or 1) for fold in scores]
             notes.append("Its vectors differ in length between the folds, so each fold's scores were standardised.")
@@ -150,12 +151,9 @@ class Runner:
             max(dimensions) or None,
             bytes=int(sizes.max()) or None,
             trial_set=on,
-            simulated=self.dataset.loaded.simulated,
-            simulated_calls="simulated calls" in marks,
-            transductive="transductive" in marks,
-            pretrained="pretrained" in marks,
             notes=tuple(dict.fromkeys(notes)),
             calibrated=system.calibrated,
+            **dict(MARKS[mark] for mark in self.marks(system)),  # type: ignore[arg-type]
         )
 
     def calibrator(self, system: System) -> Calibrator:

@@ -48,7 +48,13 @@ class Speaker:
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Speaker":
-        """Read a speaker that this or an earlier release saved. No code in the file can run."""
+        """Read a speaker that this or an earlier release saved. No code in the file can run.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `save` or `spkbench enrol` wrote.
+        """
         return storage.read(_CLASSES, _FORMAT_1, Path(path).expanduser(), "an enrolled speaker")
 
 
