@@ -518,7 +518,7 @@ class Study:
             "references": references(chains, any(result.calibrated for result in results)),
         }
         settings = {**self.settings, "corpus_digest": self.corpus_digest(by), "trial_set": on, "systems": names}
-        settings |= {name: value for name, value in optional.items() if value} | self._models(*candidates)
+        settings |= {name: value for name, value in optional.items() if value} | self.models_setting(*candidates)
         results = [replace(result, conditions=conditions) for result in results]
         calls = [channel.note] if (channel := self._runner.dataset.channel) else []
         return Comparison(results, settings, (*calls, *fold_notes(self.corpus, folds)), self.corpus.left_out, swept)
@@ -601,16 +601,16 @@ class Study:
             vectors = Vectors.from_blocks([b for chain in chains for b in dataset.segment_vectors(chain).blocks()])
             is_coded = all(chain.n_bytes for chain in chains)
             codes = np.hstack([dataset.segment_vectors(chain, as_codes=True) for chain in chains]) if is_coded else None
-        marks, settings = self.marks(system), {**self.settings, "stages": system.name, **self._models(system)}
+        marks, settings = self.marks(system), {**self.settings, "stages": system.name, **self.models_setting(system)}
         return export_vectors(folder, form, self.corpus, vectors, marks, settings, codes)
 
     def marks(self, system: Any = ()) -> list[str]:
         """The marks, such as "simulated" and "transductive", that a system's vectors and scores carry here."""
         return self._runner.marks(System.of(system))
 
-    def _models(self, *systems: System) -> dict[str, Any]:
+    def models_setting(self, *systems: System) -> dict[str, Any]:
         """The setting that names the systems' pretrained models by their checksums, if they have any."""
         models = dict(each for system in systems for chain in self.chains(system) for each in chain.models.items())
-        if self.acoustics.voice_detector and self._runner.dataset.imported is None:
-            models[self.frontend.detector.digest] = self.frontend.detector.name
+        if (frontend := self._runner.dataset.frontend) and not isinstance(frontend.detector, str):
+            models[frontend.detector.digest] = frontend.detector.name
         return {"models": models} if models else {}

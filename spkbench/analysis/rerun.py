@@ -74,10 +74,9 @@ def rerun(folder: str | PathLike[str], corpus: str | PathLike[str] | None = None
     design = {name: settings[name] for name in ("seeds", "cross_validate", "by") if name in settings}
     on = settings.get("trial_set", "evaluation")
 
-    chains = (chain for sweep in sweeps_of(notation) for system in sweep.candidates for chain in study.chains(system))
-    held = {digest for chain in chains for digest in chain.models}
-    if study.acoustics.voice_detector:
-        held.add(study.frontend.detector.digest)
+    held = study.models_setting(*(system for sweep in sweeps_of(notation) for system in sweep.candidates)).get(
+        "models", {}
+    )
     for digest, name in settings.get("models", {}).items():
         if digest not in held and not callable(options.get("encoder")):
             raise InputError(f"{name} is not the model that gave {folder}, whose SHA-256 was {digest}. Restore it.")

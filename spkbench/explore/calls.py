@@ -48,12 +48,10 @@ class CallsExplorer(Explorer):
         super().__init__(
             "Calls", calls=slider("Calls differ", calls, STRENGTHS), speaker=self.examples.speaker_choice()
         )
-        self.derived |= {
-            "heard": memo(lambda calls: study.variant(calls=calls), 1),
-            "information": memo(self._information, 1),
-            "comparison": memo(self._compared, 1),
-            "marks": lambda heard: first_experiment_marks(heard, self.on),
-        }
+        self.derived["heard"] = memo(lambda calls: study.variant(calls=calls), 1)
+        self.derived["information"] = memo(self._information, 1)
+        self.derived["comparison"] = memo(self._compared, 1)
+        self.derived["marks"] = lambda heard: first_experiment_marks(heard, self.on)
         curve = self.add_panel(
             "curve", lambda information, marks: information_figure(information, self.G, None, "Information", marks)
         )

@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from spkbench.analysis.table import marked
-from spkbench.figures.frame import band, band_key, curve_figure, dots, key, line
+from spkbench.figures.frame import Spec, band, band_key, curve_figure, dots, key, line
 from spkbench.figures.style import INK, colour_of, line_styles, plain
 
 _APART = 0.06  # between the paper's points, in strength, since some are equal
@@ -24,7 +24,7 @@ def calls_figure(table: pd.DataFrame, title: str = "EER", paper: Mapping[str, fl
         Published EERs in per cent, by method. They are drawn around strength 1.
     """
     table = table.astype({"calls": float}).sort_values("calls", kind="stable")
-    systems, traces = table["system"].unique().tolist(), []
+    systems, traces = table["system"].unique().tolist(), list[Spec]()
     marks = {system: table["marks"][table["system"] == system].iloc[-1].split(", ") for system in systems}
     shared = [mark for mark in marks[systems[0]] if mark and all(mark in own for own in marks.values())]
     for system, look in zip(systems, line_styles(systems), strict=True):

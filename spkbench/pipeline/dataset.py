@@ -78,7 +78,7 @@ class Dataset:
 
     def over(self, channel: Channel | None) -> Recordings:
         """The recordings, each over a call of its own. Copies and trials are settled without the calls."""
-        return self.recordings.under(channel and channel.call(self.loaded.seed))
+        return self.recordings.under(channel.call(self.loaded.seed) if channel else None)
 
     @property
     def heard(self) -> Recordings:

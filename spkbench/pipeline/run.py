@@ -42,7 +42,8 @@ class Runner:
         frontend = acoustics.frontend(corpus.rate) if vectors is None else None
         if frontend and acoustics.encoder is not None:
             acoustics = replace(acoustics, encoder=Encoder.of(acoustics.encoder).measured(frontend, corpus.sounds))
-        return cls(Dataset(corpus, cache, frontend, folds, vectors, frontend and acoustics.channel), acoustics, *others)
+        dataset = Dataset(corpus, cache, frontend, folds, vectors, acoustics.channel if frontend else None)
+        return cls(dataset, acoustics, *others)
 
     def variant(self, corpus: Corpus, **changes: Any) -> "Runner":
         old, acoustics = self.dataset, replace(self.acoustics, **changes)
