@@ -54,7 +54,7 @@ def _strongest_partials(spectra: np.ndarray) -> np.ndarray:
                 rank[t], keys[t] = max(rank[t], keys[t]), min(rank[t], keys[t])
     partials = np.zeros((2, _PARTIALS, count), np.float32)
     for i, t in np.ndindex(_PARTIALS, count):
-        k = strongest[i, t] & 255
+        k = int(strongest[i, t] & 255)
         if strongest[i, t] > k:
             a, b, c = np.sqrt(spectra[k - 1, t]), np.sqrt(spectra[k, t]), np.sqrt(spectra[k + 1, t])
             partials[0, i, t] = (k + 2 * (c - a) / (a + 2 * b + c)) / WINDOW_SECONDS  # exact for a Hann window

@@ -78,7 +78,8 @@ def _find(frames: np.ndarray, speech: np.ndarray, background_frames: int) -> np.
     nearest, pieces = (np.cumsum(speech) - 1).clip(0) // 4, []
     for start in range(0, len(speech), _PIECE):
         seen = slice(max(start - _MARGIN, 0), start + _PIECE + _MARGIN)
-        judged = _judge(*frames[..., seen], peak, backgrounds.take(nearest[seen], axis=1))
+        hertz, powers, bands = frames[..., seen]
+        judged = _judge(hertz, powers, bands, peak, backgrounds.take(nearest[seen], axis=1))
         pieces.append(judged[:, start - seen.start :][:, :_PIECE])
     return np.hstack(pieces)
 
