@@ -21,8 +21,8 @@ _OTHERS = {
     "NAP, coded": [f"nap:10,cap+bytes:{size},power=0,pad+cosine+s" for size in (64, 256)],
     "NAP": [*(f"nap:10,cap+pca:{length},whole,whiten=0.5,cap+cosine+s" for length in (64, 256)), "nap:10,cap+cosine+s"],
     "WCCN": ["wccn:shrinkage=0.8+cosine+s"],
-    "compact": ["compact"],
     "best": ["best"],
+    "compact": ["compact"],  # after `best`, whose one decoding gives its frames too
 }
 _ENCODER_BACKEND = "lnorm+wccn+cosine+s"
 

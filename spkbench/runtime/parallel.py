@@ -7,6 +7,7 @@ with `reporting`; by default these are a thread per core, or the workers of an o
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -130,8 +131,13 @@ def tracked(items: Iterable[Item], total: int, label: str | None) -> Iterator[It
     """Pass `items` through, reporting progress under `label`. Steps under a second show no bar."""
     listener = _listener.get()
     if listener is None:
-        pace = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15  # a log file wants few lines
-        yield from tqdm(items, label, total, leave=False, mininterval=pace, delay=max(pace, 1), disable=label is None)
+        pace = 0.3 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15  # a log file wants few lines
+        items, shown_from = iter(items), time.monotonic() + max(pace, 1)
+        for done, item in enumerate(items, 1):
+            yield item
+            # Not tqdm's `delay`: in a notebook even a hidden bar sends a dozen widgets, and floods the connection.
+            if label and done < total and time.monotonic() > shown_from:
+                yield from tqdm(items, label, total, leave=False, mininterval=pace, initial=done)
         return
     listener(label or "", 0, total)
     for done, item in enumerate(items, 1):

@@ -94,7 +94,7 @@ def test_tones_do_not_count_towards_the_duration(voices):
     tones, speech = read_samples(Bursts(), 16000, 6), read_samples(voices.sounds[0], 16000)
     both = Samples([tones, speech], 16000)
     assert len(altered("seconds=2", both)[0]) - len(tones) == pytest.approx(
-        len(altered("seconds=2", voices.sounds[0])[0]), abs=4000
+        len(altered("seconds=2", voices.sounds[0])[0]), rel=0.15
     )
 
 

@@ -146,7 +146,7 @@ class TestWithAModel:
         assert result.pretrained and np.array_equal(result.scores, study.score(f"encoder:{model}+gib:8+svm").scores)
         assert not embedded.score("ubm+svm").pretrained and embedded.statistics.first.shape[1:] == (8, 26)
         for explorer in (ManifoldExplorer(embedded, G=4), BottleneckExplorer(embedded, G=4)):
-            assert "pretrained" in explorer.marks("development")
+            assert "pretrained" in str(explorer.wait().panels["det"].content)
             assert all(each.pretrained for each in explorer.report())
 
     def test_the_frontier_shows_it_and_pairs_the_reducers_with_it(self, study, model):

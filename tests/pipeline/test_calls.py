@@ -68,8 +68,10 @@ def test_strength_zero_is_the_telephone_band(study):
     assert not study.variant(calls=None).frontend.telephone
 
 
-def test_calls_score_as_the_same_audio_would_from_files(study, voice_files, tmp_path):
-    """So the background goes over calls too."""
+def test_calls_score_as_the_same_audio_would_from_files(voice_files, tmp_path, monkeypatch):
+    """So the background goes over calls too. Only files are searched for other sounds after their call."""
+    monkeypatch.setattr("spkbench.pipeline.extraction.other_sounds", lambda *_: np.empty((0, 2)))
+    study = Study(voice_files, components=8, calls=2)
     corpus = study.corpus
     for row, name in enumerate(corpus.segments["segment"]):
         soundfile.write(tmp_path / f"{name}.wav", over_call(corpus, row, RATE, 2, 0).samples(), RATE, "FLOAT")

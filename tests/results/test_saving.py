@@ -158,7 +158,7 @@ def test_loading_refuses_what_it_cannot_trust(make_result, tmp_path):
     Comparison([make_result()]).save(tmp_path)
     for name, text, cause in [
         ("scores.csv", "edited", "has changed"),
-        ("settings.json", json.dumps({"format_version": 3}), "later spkbench"),
+        ("settings.json", json.dumps({"format_version": 99}), "later spkbench"),
         ("settings.json", "[", "damaged"),
     ]:
         (tmp_path / name).write_text(text)

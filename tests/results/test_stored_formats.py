@@ -33,3 +33,11 @@ def test_results_of_format_2_open_with_their_seeds_conditions_and_sweep():
     )
     assert [len(result.seeds) for result in opened] == [2, 2]
     assert "by test sex" in str(opened) and "lda:2+cosine" in str(opened)
+
+
+def test_results_of_format_3_open_with_their_bytes_and_marks():
+    folder = STORED.with_name("format-3")
+    opened, written = Comparison.load(folder), pd.read_csv(folder / "results.csv")
+    columns = ["bytes", "eer_percent", "min_dcf"]
+    np.testing.assert_allclose(opened.table()[columns].to_numpy(float), written[columns], atol=1e-3)
+    assert opened[1].bytes == 8 and opened[1].marks == ["simulated", "simulated calls"]

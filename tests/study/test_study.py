@@ -138,18 +138,27 @@ class Faulty:
         yield np.zeros(5 * rate, np.float32)
 
 
-def test_unusable_and_repeated_audio_is_named_before_training_and_in_the_results(voices, tmp_path, monkeypatch):
+def test_unusable_audio_is_named_before_training_and_a_copy_never_meets_its_original(voices, tmp_path):
     sounds = list(voices.sounds)
-    sounds[0], sounds[-1], sounds[-3] = Faulty("silent"), Faulty("broken"), sounds[-4]
+    sounds[0], sounds[-1], sounds[-3] = Faulty("silent"), Faulty("broken"), sounds[-5]
     study = Study(replace(voices, sounds=tuple(sounds)), components=16, cache=tmp_path)
     with pytest.warns(InputWarning) as caught:
         study.experiments()
-    assert len(caught) == 3 and not Cache(tmp_path).path("ubms", "00").parents[1].exists()
+    assert len(caught) == 2 and not Cache(tmp_path).path("ubms", "00").parents[1].exists()
     comparison = study.compare("cosine", "ubm:8,cepstra=8+cosine")
     causes = comparison.left_out.set_index("name")["cause"]
-    assert "silent" in causes["sim000-0-0"] and "damaged" in causes["sim025-2-1"] and len(causes) == 3
+    assert "silent" in causes["sim000-0-0"] and "damaged" in causes["sim025-2-1"] and len(causes) == 2
     assert not set(causes.index) & set(comparison[0].trials.test_names)
-    assert np.isfinite(study.statistics.supervectors()).all() and len(study.statistics) == len(sounds) - 3
+    assert np.isfinite(study.statistics.supervectors()).all() and len(study.statistics) == len(sounds) - 2
+    pair = voices.segments["segment"].iloc[[-5, -3]]
+    assert comparison[0].table()[["model", "test"]].isin(set(pair)).sum(axis=1).max() == 1
+
+
+def test_equal_samples_share_no_statistics_when_only_one_is_searched_for_other_sounds(voices, voice_files, tmp_path):
+    files = Study(voice_files, components=8, cache=tmp_path / "both")
+    assert "are not speech" in " ".join(files.compare("cosine").notes)
+    after, alone = (Study(voices, components=8, cache=tmp_path / each).score("cosine") for each in ("both", "own"))
+    np.testing.assert_allclose(after.scores, alone.scores, atol=1e-5)
 
 
 def test_long_steps_report_progress_and_a_stopped_run_resumes(voices, tmp_path):

@@ -350,10 +350,18 @@ def test_a_system_of_format_2_gives_no_ratio_where_it_would_score_a_tone(tmp_pat
     assert verdict.llr is None and "Train the system again" in verdict.mismatches[0]
 
 
-def test_files_of_format_2_still_open_and_give_their_answer():
+@pytest.mark.parametrize("name", ["format-2", "format-3"])
+def test_files_of_later_formats_still_open_and_give_their_answer(name):
     """These files are never made again. If this fails, users' saved systems have changed meaning."""
-    folder = STORED.with_name("format-2")
+    folder = STORED.with_name(name)
     system, expected = TrainedSystem.load(folder / "system.npz"), json.loads((folder / "answer.json").read_text())
     for enrolled in (Speaker.load(folder / "speaker.npz"), system.enrol(STORED / "enrolment.flac")):
         verdict = system.verify(enrolled, STORED / "test.flac", like_training=True)
         assert (verdict.score, verdict.llr) == pytest.approx((expected["score"], expected["llr"]), abs=2e-3)
+
+
+def test_a_stored_code_keeps_its_meaning():
+    folder = STORED.with_name("format-3")
+    system, expected = TrainedSystem.load(folder / "system.npz"), json.loads((folder / "answer.json").read_text())
+    model, test = Speaker.load(folder / "speaker.npz").code, bytes.fromhex(expected["test code"])
+    assert system.score_codes(model, test).item() == pytest.approx(expected["score"], abs=1e-5)
