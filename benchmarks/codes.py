@@ -24,13 +24,14 @@ def codes(speech: Path, scratch: Path) -> Findings:
     lists = {name: _EMBEDDINGS / f"{name}.csv" for name in ("trials", "enrolment")}
     study = Study(_EMBEDDINGS / "vectors.npz", cache=scratch, **lists)
     rows = [row for stages in ("lnorm", "lnorm+wccn") for row in _against_faiss(study, stages, scratch)]
-    lead = min(row.pop("lead") for row in rows)
+    lead, lead_with_pca = np.min([row.pop("leads") for row in rows], axis=0)
     targets = [
         *(
-            Target(f"Gaussian values in {bits} bits", "Shannon's bound", _gap(bits), most, " dB", True)
+            Target(f"Gaussian values in {bits}-bit codes", "Shannon's bound", _gap(bits), most, " dB", True)
             for bits, most in ((1, 0.5), (2, 0.8))
         ),
-        Target("`bytes`, its least lead in EER", "FAISS's best", lead, 0, " points"),
+        Target("`bytes`, its least lead in EER", "the best of FAISS's PQ, OPQ and RaBitQ", lead, 0, " points"),
+        Target("The same", "FAISS's PQ after PCA", lead_with_pca, 0, " points"),
         Target("Coding one embedding", "the encoder", _share_of_encoder(study, emotions, model), 0.05, at_most=True),
         Target(
             "A first run on dev-clean with `bytes:416`", "one without", _run_ratio(speech, scratch), 1.3, at_most=True
@@ -49,9 +50,10 @@ def _against_faiss(study: Study, stages: str, scratch: Path) -> list[dict]:
         eers = {name: study.score_vectors([Vectors.of(own)], f"{stages}+cosine").eer for name, own in theirs.items()}
         ours = study.score(f"{stages}+bytes:{size}+cosine").eer
         cells = {name: f"{100 * eers[name]:.2f}" if name in eers else "" for name in ("PQ", "PCA, PQ", "OPQ", "RaBitQ")}
-        lead = 100 * (min(eers.values()) - ours)
+        with_pca = eers.pop("PCA, PQ")
+        leads = 100 * (min(eers.values()) - ours), 100 * (with_pca - ours)
         rows.append(
-            {"EER % after": f"`{stages}`", "Bytes": str(size), "`bytes`": f"{100 * ours:.2f}", **cells, "lead": lead}
+            {"EER % after": f"`{stages}`", "Bytes": str(size), "`bytes`": f"{100 * ours:.2f}", **cells, "leads": leads}
         )
     return rows
 

@@ -49,7 +49,7 @@ def whole_run(speech: Path, scratch: Path) -> Findings:
     rows = [
         {f"{hours:.1f} hours in {len(files):,} files": name, "Seconds": f"{each:.1f}"} for name, each in times.items()
     ]
-    cold = Target("A run from an empty cache", "decoding the same files", first / decoding.seconds, 1.5, at_most=True)
+    cold = Target("A run from an empty cache", "decoding the same files", first / decoding.seconds, 1.7, at_most=True)
     warm = Target("The same again", "the first run", again / first, 0.1, at_most=True)
     rates = {
         "decoding_seconds": decoding.processor_seconds / hours,

@@ -10,7 +10,7 @@ from spkbench.analysis.table import marked
 from spkbench.figures.frame import Spec, band, band_key, curve_figure, dots, key, line
 from spkbench.figures.style import INK, colour_of, line_styles, plain
 
-_APART = 0.06  # between the paper's points, in strength, since some are equal
+_APART = 0.12  # between the paper's points, in strength, since some are equal
 
 
 def calls_figure(table: pd.DataFrame, title: str = "EER", paper: Mapping[str, float] | None = None) -> go.Figure:
