@@ -78,9 +78,9 @@ class CaptionedTable:
         return "\n".join([*lines, *map(_wrapped, self.notes), *(_wrapped(f"Note: {line}") for line in self.cautions)])
 
     def _repr_html_(self) -> str:
-        sides = self.sides
+        sides, is_wide = self.sides, sum(width + 2 for width in self.widths) > PAGE_LETTERS
         head, *body = (
-            "<tr>" + "".join(_cell("td" if n else "th", *cell) for cell in zip(row, sides, strict=True)) + "</tr>"
+            f"<tr>{''.join(_cell(n == 0, *cell, is_wide) for cell in zip(row, sides, strict=True))}</tr>"
             for n, row in enumerate([self.columns, *zip(*self.columns.values(), strict=True)])
         )
         caution = '<p style="border-left: 3px solid #e69f00; padding-left: 0.7em; overflow-wrap: anywhere">{}</p>'
@@ -94,8 +94,12 @@ class CaptionedTable:
         )
 
 
-def _cell(tag: str, text: str, side: str) -> str:
-    look = "white-space: nowrap" if tag == "td" and side == "right" else "white-space: pre-line"
+def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
+    tag, look = "th" if is_heading else "td", "white-space: pre-line"
+    if is_wide:  # an interval may go under its value
+        text = text.replace("\N{NO-BREAK SPACE}(", " (")
+    elif side == "right" and not is_heading:
+        look = "white-space: nowrap"
     if text in _TINTS:
         look = f"background: {_TINTS[text]}; font-weight: bold; white-space: nowrap"
     elif any(len(word) > _LONGEST_LINE for word in text.split()):

@@ -7,7 +7,7 @@ from spkbench.analysis.calls import STRENGTHS, eer_by_strength, over_call
 from spkbench.analysis.sweeps import first_experiment_marks, trial_sets
 from spkbench.corpus.audio.degradation import MOST_STRENGTH
 from spkbench.errors import check_integer, check_number
-from spkbench.explore.audio import Clip, clip_of
+from spkbench.explore.audio import Clip
 from spkbench.explore.bottleneck import BETAS
 from spkbench.explore.explorer import Explorer, memo, slider
 from spkbench.explore.speech import ExampleSpeakers
@@ -67,8 +67,7 @@ class CallsExplorer(Explorer):
     def _clip(self, calls: float, speaker: str) -> Clip:
         corpus, row = self.study.corpus, self.examples.rows[speaker][0]
         heard = over_call(corpus, row, TELEPHONE_RATE, calls, corpus.seed).samples()[: 5 * TELEPHONE_RATE]
-        caption = f"{clip_of(corpus, row, 0.1).caption}, over a simulated call of strength {calls:g}"
-        return Clip(telephone_band(heard, TELEPHONE_RATE), TELEPHONE_RATE, caption)
+        return Clip(telephone_band(heard, TELEPHONE_RATE), TELEPHONE_RATE, "A simulated call")
 
     def _information(self, heard: Study) -> Information:
         return Information.of(heard, self.on, solutions(heard, self.on)[0], np.array(BETAS, float))

@@ -28,9 +28,7 @@ class FrontierExplorer(Explorer):
 
     def _winner(self, budget: int) -> str:
         winner, baseline = self.frontier.winner(budget), self.frontier.lines["baseline"][0]
-        text = (
-            f"Within {budget:,} bytes the winner is {winner.label}: EER {100 * winner.eer:.2f} % in {winner.bytes:,}."
-        )
+        text = f"Within {budget:,} bytes the winner is {winner.label}, with an EER of {100 * winner.eer:.2f} %."
         if winner.system == baseline.system:
             return text
-        return f"{text} Against {baseline.system} in {baseline.bytes:,}, that is {winner.difference(baseline)} points."
+        return f"{text} Against {baseline.system} in {baseline.bytes:,} bytes, that is {winner.difference(baseline)} points."
