@@ -31,4 +31,5 @@ class FrontierExplorer(Explorer):
         text = f"Within {budget:,} bytes the winner is {winner.label}, with an EER of {100 * winner.eer:.2f} %."
         if winner.system == baseline.system:
             return text
-        return f"{text} Against {baseline.system} in {baseline.bytes:,} bytes, that is {winner.difference(baseline)} points."
+        gain = winner.difference(baseline)
+        return f"{text} Against {baseline.system} in {baseline.bytes:,} bytes, that is {gain} points."
