@@ -12,7 +12,7 @@ dependencies:
   - huggingface_hub>=1.0
   - ipykernel>=6.29
   - ipywidgets>=8.1
-  - jinja2>=3.1
+  - jinja2>=3.1.6
   - jupyterlab>=4.3
   - latex2mathml>=3.77
   - nbconvert>=7.16.5

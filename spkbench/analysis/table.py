@@ -96,14 +96,14 @@ class CaptionedTable:
 
 def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
     tag, look = "th" if is_heading else "td", "white-space: pre-line"
-    if is_wide:  # an interval may go under its value
-        text = text.replace("\N{NO-BREAK SPACE}(", " (")
-    elif side == "right" and not is_heading:
-        look = "white-space: nowrap"
     if text in _TINTS:
         look = f"background: {_TINTS[text]}; font-weight: bold; white-space: nowrap"
     elif any(len(word) > _LONGEST_LINE for word in text.split()):
         look += "; overflow-wrap: anywhere; min-width: 10em"
+    elif is_wide and _FIGURE.fullmatch(text):  # the interval may go under its value
+        text = "\N{NO-BREAK SPACE}".join(text.split()).replace("\N{NO-BREAK SPACE}(", " (")
+    elif side == "right" and not is_heading:
+        look = "white-space: nowrap"
     return f'<{tag} style="text-align: {side}; {look}">{html.escape(text)}</{tag}>'
 
 

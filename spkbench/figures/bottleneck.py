@@ -278,7 +278,7 @@ def real_codes_figure(codes: pd.DataFrame, marks: Sequence[str] = ()) -> go.Figu
             _GIB,
             8,
             "circle-open",
-            textposition="top left",
+            textposition="top center",
             **labels,
         ),
         dots(codes["written"], codes["by_gib"], "written by GIB's rule", _GIB, 9, "square"),
