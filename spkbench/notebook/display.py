@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -102,8 +103,9 @@ def _show_figure(figure: Any) -> None:
 
 
 def _show_explorer(explorer: Explorer) -> None:
-    _show_widget(explorer)
-    stills = _explorer_stills(explorer.wait())
+    with warnings.catch_warnings(record=True) as caught:  # before the stills, one would be hidden in place of the last
+        _show_widget(explorer)
+        stills = _explorer_stills(explorer.wait())
     # Outputs can be changed later but not added, so an explorer whose stills are renewed gets as many as it may need.
     renewed = explorer.revision and not explorer.private and not unattended()
     places = [uuid4().hex for _ in range(len(explorer.panels) + 1 if renewed else len(stills))]
@@ -116,6 +118,8 @@ def _show_explorer(explorer: Explorer) -> None:
     for number in range(len(places)):
         explorer.add_class(f"spk-covers-{number + 1}")
     put(stills, update=False)
+    for each in caught:
+        warnings.showwarning(each.message, each.category, each.filename, each.lineno)
     if renewed:
         explorer.observe(
             lambda _: _renewals.submit(lambda: put(_explorer_stills(explorer.wait(check=False)), True)), "revision"

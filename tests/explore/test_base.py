@@ -2,6 +2,7 @@ import base64
 import io
 import json
 import threading
+import warnings
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from spkbench.errors import InputError
 from spkbench.explore import Clip, Explorer, Panel, memo, slider
 from spkbench.explore.explorer import CountSlider
 from spkbench.figures import for_paper, save_figure
+from spkbench.notebook import display
 from spkbench.runtime.parallel import tracked
 
 SECONDS = 60  # only so that a fault cannot hang the tests
@@ -136,3 +138,16 @@ def test_a_clip_is_small_and_sounds_like_its_samples():
     assert len(clip.mp3()) < 40_000
     assert np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples) == pytest.approx(440, abs=1)
     assert "&lt;b&gt;x" in clip._repr_html_()
+
+
+def test_a_warning_follows_an_explorers_stills_since_the_widget_hides_what_comes_next(monkeypatch):
+    shown, outputs = threading.Event(), []
+    monkeypatch.setattr(display, "display", lambda data, **_: (outputs.append("output"), shown.set()))
+    monkeypatch.setattr(display, "unattended", lambda: False)
+    monkeypatch.setattr(warnings, "showwarning", lambda message, *_: outputs.append(str(message)))
+    explorer = Explorer("Late")
+    explorer.arrange(
+        [explorer.add_panel("text", lambda: shown.wait(SECONDS) and (warnings.warn("late", stacklevel=1) or "a"))]
+    )
+    display.show(explorer)
+    assert outputs == ["output", "output", "late"]
