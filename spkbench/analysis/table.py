@@ -101,7 +101,8 @@ def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
     elif any(len(word) > _LONGEST_LINE for word in text.split()):
         look += "; overflow-wrap: anywhere; min-width: 10em"
     elif is_wide and _FIGURE.fullmatch(text):  # the interval may go under its value
-        text = "\N{NO-BREAK SPACE}".join(text.split()).replace("\N{NO-BREAK SPACE}(", " (")
+        value, *interval = text.split(maxsplit=1)
+        text = " ".join([value, *(each.replace(" ", "\N{NO-BREAK SPACE}") for each in interval)])
     elif side == "right" and not is_heading:
         look = "white-space: nowrap"
     return f'<{tag} style="text-align: {side}; {look}">{html.escape(text)}</{tag}>'
