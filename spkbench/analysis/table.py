@@ -52,6 +52,11 @@ class CaptionedTable:
         """Of the columns in print, in letters. A heading may break into lines, and so may a long name."""
         return [min(max(map(len, [*cells, *name.split()])), _LONGEST_LINE) for name, cells in self.columns.items()]
 
+    @property
+    def letters(self) -> int:
+        """The width of the whole table in print, with the gaps between its columns."""
+        return sum(width + 2 for width in self.widths)
+
     def pages(self) -> list["CaptionedTable"]:
         """A table that is wider than a printed page goes on in others, under the same first column."""
         (first, *others), (names, *widths) = self.columns, [width + 2 for width in self.widths]
@@ -78,7 +83,7 @@ class CaptionedTable:
         return "\n".join([*lines, *map(_wrapped, self.notes), *(_wrapped(f"Note: {line}") for line in self.cautions)])
 
     def _repr_html_(self) -> str:
-        sides, is_wide = self.sides, sum(width + 2 for width in self.widths) > PAGE_LETTERS
+        sides, is_wide = self.sides, self.letters > PAGE_LETTERS
         head, *body = (
             f"<tr>{''.join(_cell(n == 0, *cell, is_wide) for cell in zip(row, sides, strict=True))}</tr>"
             for n, row in enumerate([self.columns, *zip(*self.columns.values(), strict=True)])

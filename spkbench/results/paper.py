@@ -56,7 +56,7 @@ def _float(table: CaptionedTable) -> str:
     styler = frame[(frame.iloc[:, 1:] != "").any(axis=1)].style.hide().format(cell)
     styler.format_index(lambda name: cell[name](name, end="b"), axis=1)
     return styler.to_latex(
-        environment="table" if sum(width + 2 for width in table.widths) <= _COLUMN_LETTERS else "table*",
+        environment="table" if table.letters <= _COLUMN_LETTERS else "table*",
         position="tp",
         caption=_escaped(" ".join([table.title + ".", *table.notes])),
         column_format=f"@{{}}{''.join(sides)}@{{}}",
