@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from spkbench.corpus import Corpus, load_corpus
+from spkbench.corpus.audio.degradation import Channel
 from spkbench.corpus.folds import evaluation_folds, fold_notes
 from spkbench.corpus.vectors import VectorFile, audio_options, from_arrays, is_vector_source, load_vectors
 from spkbench.corpus.vectors.export import check_export, export_vectors
@@ -188,11 +189,14 @@ class Study:
         if not len(strengths) or self._runner.dataset.imported is not None:
             raise InputError("Calls need a corpus with audio, and at least one strength.")
         studies = [self.variant(calls=each) for each in strengths]
-        candidates = [system for sweep in sweeps_of(systems or ["ubm"]) for system in sweep.candidates]
-        chains = [chain for system in candidates for chain in studies[0].chains(system)]
-        with self.running():
-            studies[0]._runner.dataset.prepare(chains, channels=[each.acoustics.channel for each in studies])
+        studies[0].decode_for(systems or ["ubm"], [each.acoustics.channel for each in studies])
         return studies
+
+    def decode_for(self, systems: Sequence[Any], channels: Sequence[Channel | None] = ()) -> None:
+        """Caches all that these systems take from the audio, also over further `channels`, in one decoding."""
+        candidates = [system for sweep in sweeps_of(systems) for system in sweep.candidates]
+        with self.running():
+            self._runner.dataset.prepare([c for system in candidates for c in self.chains(system)], channels=channels)
 
     def reseeded(self, step: int) -> "Study":
         """Make the same study, with the same split, in which every training seed is higher.
@@ -282,10 +286,9 @@ class Study:
 
     def segment_vectors_of(self, systems: Sequence[Any]) -> list[np.ndarray]:
         """(segments, L) uncentred vectors for each system without a scorer, from one reading of the audio."""
-        chains = [self.chains(system)[0] for system in systems]
+        self.decode_for(systems)
         with self.running():
-            self._runner.dataset.prepare(chains)
-            return [self._runner.dataset.segment_vectors(chain).values for chain in chains]
+            return [self._runner.dataset.segment_vectors(self.chains(system)[0]).values for system in systems]
 
     def frames(self, row: int) -> np.ndarray:
         """Read the speech frames of one segment.

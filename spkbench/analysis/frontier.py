@@ -8,6 +8,7 @@ from typing import Any
 from spkbench.analysis.sweeps import sliced_result, spread, trial_sets
 from spkbench.errors import InputError, InputWarning, check_integer
 from spkbench.pipeline import System
+from spkbench.pipeline.named import NAMED_SYSTEMS
 from spkbench.pipeline.planning import REDUCERS
 from spkbench.results import Comparison, Result
 from spkbench.runtime.parallel import tracked
@@ -22,7 +23,7 @@ _OTHERS = {
     "NAP": [*(f"nap:10,cap+pca:{length},whole,whiten=0.5,cap+cosine+s" for length in (64, 256)), "nap:10,cap+cosine+s"],
     "WCCN": ["wccn:shrinkage=0.8+cosine+s"],
     "best": ["best"],
-    "compact": ["compact"],  # after `best`, whose one decoding gives its frames too
+    "compact": ["compact"],
 }
 _ENCODER_BACKEND = "lnorm+wccn+cosine+s"
 
@@ -55,11 +56,12 @@ class Frontier:
         points : int
             The sizes to try for each reducer. A method that cannot run is left out, with a warning.
         """
-        on = trial_sets(study)[0]
+        on, has_supervectors = trial_sets(study)[0], study.loaded.rate and not study.acoustics.encoder
+        if has_supervectors and on == "development":  # a named system needs those trials
+            study.decode_for(list(NAMED_SYSTEMS))
         lines = {"baseline": [study.score("svm", on)]}
         for method in tracked([*REDUCERS, "random"], len(REDUCERS) + 1, "Reducers"):
             lines[method] = list(_possible(_sizes, study, method, on, points))
-        has_supervectors = study.loaded.rate and not study.acoustics.encoder
         lines |= _scored(study, _OTHERS if has_supervectors else _for_embeddings(study, on), on)
         return cls(study, on, {name: results for name, results in lines.items() if results})
 

@@ -24,7 +24,6 @@ class SimulatedSound:
     take: int
     seconds: float
     rate: int = RATE
-    only_speech = True  # known by construction; the detector takes a rare drawn-out vowel for a note
 
     @property
     def key(self) -> str:

@@ -266,8 +266,8 @@ def _with_other_sounds(corpus: Corpus, recordings: Recordings) -> Corpus:
         return corpus
     rows = np.argsort(-seconds, kind="stable")[: np.count_nonzero(seconds)]
     note = (
-        f"{seconds.sum():,.1f} s of {recordings.frontend.left_out} in {counted(len(rows), 'segment')} are not speech "
-        f"({examples((f'{recordings.names[row]}, {seconds[row]:.1f} s' for row in rows), 3)})."
+        f"{seconds.sum():,.1f} s in {counted(len(rows), 'segment')} seem to be {recordings.frontend.left_out}, and not "
+        f"speech ({examples((f'{recordings.names[row]}, {seconds[row]:.1f} s' for row in rows), 3)})."
     )
     if recordings.frontend.detector == "energy":
         note += " This system was saved by an earlier release, and cannot leave them out."

@@ -65,13 +65,12 @@ class Listener:
         """The audio without what is not speech, and what is remembered of the whole."""
         if route not in self._heard:
             audio = self.degrade(route.rate, route.degradations)
-            stretches = np.empty((0, 2))
             if isinstance(route.detector, ModelFile):
                 stretches = not_speech(route.detector, audio.blocks(route.rate), route.rate)
             elif route.degradations and all(each.channel for each in route.degradations):
                 # A channel adds no other sounds, and speech under its noise must not pass for one.
                 stretches = self.find_speech(replace(route, degradations=()))[1]["other_sounds"]
-            elif not getattr(self.sound, "only_speech", False):
+            else:
                 stretches = other_sounds(audio.blocks(route.rate), route.rate)
             facts = {"digest": np.array(audio.key), "other_sounds": stretches}
             if not route.degradations:  # copies are looked for where no noise can hide them
@@ -106,7 +105,8 @@ class Extractor:
 
     @cached_property
     def key(self) -> str:
-        return fingerprint(Listener, self.route, self.stages, [each.libraries for each in self.route.degradations])
+        libraries = [each.libraries for each in self.route.degradations]
+        return fingerprint(Listener, self.route, self.stages, libraries, with_code=self.cache.is_lasting)
 
     @cached_property
     def reads_names(self) -> bool:

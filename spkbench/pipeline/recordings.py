@@ -86,7 +86,4 @@ class Recordings:
         frames, extractor = extraction.frames(), extraction.extractor
         key = extraction.key if extractor.reads_names else extractor.key
         frames.lengths[~np.isin(np.arange(len(frames)), rows)] = 0
-        # Equal samples give other frames if one sound is known to be speech alone, and is not searched.
-        cut = zip(extraction.column("digest"), extraction.column("other_seconds"), strict=True)
-        digests = np.array([f"{digest} less {seconds} s" if seconds else digest for digest, seconds in cut], str)
-        return Segments(self.cache, frames, key, digests, chain.taking("frames"))
+        return Segments(self.cache, frames, key, extraction.column("digest"), chain.taking("frames"))

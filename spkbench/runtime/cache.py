@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import platformdirs
@@ -113,6 +113,7 @@ class Cache:
     folder: Path = field(default_factory=default_folder)
     cap: float = field(default_factory=lambda: gigabytes_setting("SPKBENCH_CACHE_GB") or DEFAULT_CAP)
     _run: _Run | None = field(default=None, init=False, repr=False, compare=False)
+    is_lasting: ClassVar[bool] = True  # then the code may change between storing an entry and loading it
 
     def __post_init__(self) -> None:
         # Workers elsewhere have another working directory.
@@ -275,6 +276,7 @@ class MemoryCache(Cache):
     """Keeps its entries only while it lives, for audio that should leave no trace on disk."""
 
     entries: dict[tuple[str, str], Arrays] = field(default_factory=dict)
+    is_lasting = False
 
     def reserve(self, kind: str, keys: Iterable[str]) -> None:
         """Nothing is ever dropped."""

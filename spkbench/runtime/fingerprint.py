@@ -39,9 +39,12 @@ _installed_version = cache(importlib.metadata.version)
 _distributions = cache(importlib.metadata.packages_distributions)
 
 
-def fingerprint(*values: object) -> str:
-    """32 hexadecimal digits that change when any of the values, or the code behind them, changes."""
-    digest = _Digest()
+def fingerprint(*values: object, with_code: bool = True) -> str:
+    """32 hexadecimal digits that change when any of the values, or the code behind them, changes.
+
+    Reading the code is most of the work, and a key that serves for one call alone can do without it.
+    """
+    digest = _Digest(with_code)
     try:
         digest.add(values)
     except RecursionError:
@@ -91,8 +94,8 @@ def _library_name(value: Any) -> tuple[str, str] | None:
 
 
 class _Digest:
-    def __init__(self) -> None:
-        self.hash = hashlib.sha256()
+    def __init__(self, with_code: bool) -> None:
+        self.hash, self._with_code = hashlib.sha256(), with_code
         self._defined: dict[int, tuple[int, object]] = {}  # holding each object keeps its id from being used again
         self._open: dict[int, int] = {}  # the depth of each object that is being added
 
@@ -176,7 +179,9 @@ class _Digest:
             self._write("again", self._defined[id(value)][0])
             return
         self._defined[id(value)] = len(self._defined), value
-        if isinstance(value, type):
+        if not self._with_code:
+            self._write(id(value))
+        elif isinstance(value, type):
             self._add_class(value)
         elif isinstance(value, FunctionType):
             self._add_function(value)

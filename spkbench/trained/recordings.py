@@ -152,13 +152,16 @@ def side_rows(splits: Sequence[Split]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def extract_features(
-    recordings: Sequence[Audio], channel: str | int | None, frontend: FrontEnd, chains: Sequence[Chain]
+    recordings: Sequence[Audio], channel: str | int | None, frontend: FrontEnd, chains: Sequence[Chain], checked: bool
 ) -> tuple[list[RecordingSummary], list[Any]]:
-    """The recordings, and for each fitted chain their statistics or vectors. Nothing is written to the cache."""
+    """The recordings, and for each fitted chain their statistics or vectors. Nothing is written to the cache.
+
+    Unless they are to be `checked` against a calibration, only their rates and seconds of speech are measured.
+    """
     if not recordings:
         raise InputError("Give at least one recording.")
     names, sounds = zip(*(_opened(audio, channel) for audio in recordings), strict=True)
-    return _extracted(names, sounds, frontend, chains)
+    return _extracted(names, sounds, frontend, chains, checked)
 
 
 def without_announcements(
@@ -193,13 +196,16 @@ def _reopened(summary: RecordingSummary) -> Sound:
 
 
 def _extracted(
-    names: Sequence[str], sounds: Sequence[Sound], frontend: FrontEnd, chains: Sequence[Chain]
+    names: Sequence[str], sounds: Sequence[Sound], frontend: FrontEnd, chains: Sequence[Chain], checked: bool = True
 ) -> tuple[list[RecordingSummary], list[Any]]:
     heard, rows = Recordings(names, sounds, frontend, MemoryCache()), range(len(names))
-    extract([(extraction, rows) for extraction in needed(heard, chains, checked=True)])
+    extract([(extraction, rows) for extraction in needed(heard, chains, checked)])
     for row, fault in heard.faults.items():
         raise InputError(f"{names[row]}: {fault.rstrip('.')}.")
-    summaries = [_with_file(summary, sounds[row]) for row, summary in summarise(heard, heard, rows, chains).items()]
+    if checked:
+        summaries = [_with_file(each, sounds[row]) for row, each in summarise(heard, heard, rows, chains).items()]
+    else:
+        summaries = [RecordingSummary(names[row], heard.rate(row), heard.seconds[row], np.empty(0), ()) for row in rows]
     return summaries, [heard.segments(chain, np.array(rows)).data for chain in chains]
 
 

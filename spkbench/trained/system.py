@@ -224,7 +224,9 @@ class TrainedSystem:
     def _rows(self, recordings: Sequence[Audio], channel: Any) -> Iterator[Any]:
         """For some recordings at a time, each chain with its data."""
         for span in spans(max(len(recordings), 1), 64):
-            summaries, data = self._extract(recordings[span], channel)
+            summaries, data = self._features(recordings[span], channel, checked=False)
+            if refusals := [refusal.text for refusal in self._rules.refusals(summaries)]:
+                raise InputError("\n".join(refusals))
             if narrow := [each for each in summaries if each.rate < self.frontend.rate]:
                 raise InputError(
                     f"{lacks_band(narrow[0], self.frontend.rate)}. Train a system with --telephone for such audio."
@@ -542,19 +544,15 @@ class TrainedSystem:
         answer = test.name, score, llr, bounds, mismatches, rules.conditions
         return Verdict(*answer, simulated, self.pretrained, notes, self.simulated_calls)
 
-    def _extract(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
-        summaries, data = self._features(recordings, channel)
-        if refusals := [refusal.text for refusal in self._rules.refusals(summaries)]:
-            raise InputError("\n".join(refusals))
-        return summaries, data
-
-    def _features(self, recordings: Sequence[Audio], channel: Any) -> tuple[list[RecordingSummary], list[Any]]:
+    def _features(
+        self, recordings: Sequence[Audio], channel: Any, checked: bool = True
+    ) -> tuple[list[RecordingSummary], list[Any]]:
         for path in (Path(each).expanduser() for each in recordings if isinstance(each, str | PathLike)):
             if path.is_dir():
                 raise InputError(f"{path} is a folder. Name the recordings in it, as in {path / '*.wav'}.")
             if path.suffix.lower() in (".npz", ".onnx") and (kind := storage.what_it_is(path)):
                 raise InputError(f"{path} is not a recording, but {kind}.")
-        return extract_features(recordings, channel, self.frontend, self.chains)
+        return extract_features(recordings, channel, self.frontend, self.chains, checked)
 
 
 def _own_turns(recordings: Sequence[Any], channel: Any, turns: Any, speaker_label: str | None) -> tuple[Audio, ...]:

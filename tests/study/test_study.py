@@ -154,11 +154,12 @@ def test_unusable_audio_is_named_before_training_and_a_copy_never_meets_its_orig
     assert comparison[0].table()[["model", "test"]].isin(set(pair)).sum(axis=1).max() == 1
 
 
-def test_equal_samples_share_no_statistics_when_only_one_is_searched_for_other_sounds(voices, voice_files, tmp_path):
-    files = Study(voice_files, components=8, cache=tmp_path / "both")
-    assert "are not speech" in " ".join(files.compare("cosine").notes)
-    after, alone = (Study(voices, components=8, cache=tmp_path / each).score("cosine") for each in ("both", "own"))
-    np.testing.assert_allclose(after.scores, alone.scores, atol=1e-5)
+def test_simulated_voices_take_the_same_way_as_their_files(voices, voice_files, tmp_path):
+    files = Study(voice_files, components=8, cache=tmp_path / "files").compare("cosine")
+    own = Study(voices, components=8, cache=tmp_path / "own").compare("cosine")
+    (cut,) = (note for note in files.notes if "not speech" in note)
+    assert cut in own.notes
+    np.testing.assert_allclose(own[0].scores, files[0].scores, atol=1e-5)
 
 
 def test_long_steps_report_progress_and_a_stopped_run_resumes(voices, tmp_path):
