@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +30,7 @@ from spkbench.pipeline.segments import Segments
 from spkbench.pipeline.sweep import sweeps_of
 from spkbench.results import Comparison, Result
 from spkbench.runtime.cache import Cache
-from spkbench.runtime.parallel import Map, choose_map, using
+from spkbench.runtime.parallel import Map, choose_map, map_here, using
 from spkbench.stage import Shape, Vectors
 from spkbench.trained import TrainedSystem
 
@@ -453,11 +453,17 @@ class Study:
         backend = self.chains(system)[0].backend
         if backend is None or system.calibrated:
             raise InputError(f"{system.name}: give one scorer, with a normalisation if wanted.")
+        lengths = [data.dimension for data in vectors]
+        return self.score_folds(system, on, lambda experiment, fold: experiment.score(vectors[fold], backend), lengths)
+
+    def score_folds(
+        self, system: System, on: str, score: Callable[[Experiment, int], np.ndarray], lengths: Sequence[int]
+    ) -> Result:
+        """The result of the scores (n,) that `score` gives for each experiment, whose vectors have these `lengths`."""
+        experiments = self.experiments(on, system)
         with self.running():
-            scores = [
-                each.score(data, backend) for each, data in zip(self.experiments(on, system), vectors, strict=True)
-            ]
-        return self._runner.result(system, scores, [data.dimension for data in vectors], on)
+            scores = map_here(lambda fold: score(experiments[fold], fold), range(len(experiments)))
+        return self._runner.result(system, scores, lengths, on)
 
     def compare(
         self,

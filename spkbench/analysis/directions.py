@@ -1,14 +1,14 @@
-"""Scores that follow a slider. A squared distance is a sum over directions, and a move changes few of its terms."""
+"""Scores that follow a slider. An inner product is a sum over directions, and a move changes few of its terms."""
 
 import threading
 from collections.abc import Sequence
 from functools import reduce
+from operator import iadd
 
 import numpy as np
 
-from spkbench.pipeline import System
+from spkbench.pipeline import Experiment, System
 from spkbench.results import Result
-from spkbench.runtime.parallel import Threads, parallel_map, tasks_at_once, using
 from spkbench.scoring import Backend
 from spkbench.scoring.scorer import Distance, Scorer, with_columns
 from spkbench.stage import Vectors
@@ -34,17 +34,20 @@ class Directions:
     def squared_distances(self, kept: np.ndarray, factors: Sequence[float]) -> np.ndarray:
         """(R, R)"""
         with self._lock:
-            return reduce(np.add, (factor * self._sum(term, kept) for term, factor in enumerate(factors)))
+            table = reduce(iadd, (-2 * factor * self._products(term, kept) for term, factor in enumerate(factors)))
+        squares = table.diagonal() / -2
+        table += squares
+        table += squares[:, None]
+        return table
 
-    def _sum(self, term: int, kept: np.ndarray) -> np.ndarray:
+    def _products(self, term: int, kept: np.ndarray) -> np.ndarray:
         if term not in self._sums or np.count_nonzero(kept != self._sums[term][0]) > np.count_nonzero(kept):
             self._sums[term] = np.zeros_like(kept), np.zeros((len(self.coordinates),) * 2)
         before, total = self._sums[term]
         for change, columns in ((np.add, kept & ~before), (np.subtract, before & ~kept)):
             if columns.any():
                 values = self.coordinates.compress(columns, axis=1) * np.sqrt(self._gains[term, columns])
-                part = Vectors(values, values.shape[1:])
-                change(total, Distance().enrol(part) @ Distance().prepare(part).T, out=total)
+                change(total, values @ values.T, out=total)
         self._sums[term] = kept, total
         return total
 
@@ -72,12 +75,9 @@ def score_directions(
     if not norm or sum(len(directions.coordinates) ** 2 for directions, _ in folds) > _MOST_PAIRS:
         return study.score_vectors([directions.vectors(kept, factors) for directions, kept in folds], system, on)
 
-    def score(fold: int) -> np.ndarray:
+    def score(experiment: Experiment, fold: int) -> np.ndarray:
         directions, kept = folds[fold]
         table = Distance().finish(directions.squared_distances(kept, factors))
-        return experiments[fold].score(with_columns(table, np.arange(len(table))), Backend(_Tabled(), norm))
+        return experiment.score(with_columns(table, np.arange(len(table))), Backend(_Tabled(), norm))
 
-    experiments = study.experiments(on)
-    with study.running(), using(Threads(tasks_at_once(len(folds)))):  # the sums stay in this process
-        scores = list(parallel_map(score, range(len(folds))))
-    return study._runner.result(System(system), scores, [int(kept.sum()) for _, kept in folds], on)
+    return study.score_folds(System(system), on, score, [int(kept.sum()) for _, kept in folds])

@@ -177,6 +177,14 @@ def parallel_map(
     return tracked(current_map()(partial(_run_task, function), tasks), len(tasks), label)
 
 
+def map_here(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """For work whose data should stay in this process. A lone item keeps all the cores for itself."""
+    if len(items) == 1:
+        return [function(items[0])]
+    with using(Threads(tasks_at_once(len(items)))):
+        return list(parallel_map(function, items))
+
+
 def spans(count: int, size: int) -> list[slice]:
     """Slices of at most `size` that cover `range(count)`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]

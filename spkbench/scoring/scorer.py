@@ -43,6 +43,7 @@ class ProductScorer(Scorer):
         raise NotImplementedError
 
     def finish(self, products: np.ndarray) -> np.ndarray:
+        """The scores. It may overwrite the products."""
         return products
 
     def score_all(self, models: np.ndarray, tests: Vectors) -> np.ndarray:
@@ -106,4 +107,5 @@ class Distance(ProductScorer):
         return with_columns(tests.values, 1, squared_lengths(tests.values))
 
     def finish(self, products: np.ndarray) -> np.ndarray:
-        return -np.sqrt(np.maximum(products, 0))
+        distances = np.sqrt(products.clip(0, out=products), out=products)  # in place, since a slider waits for it
+        return np.negative(distances, out=distances)
