@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import nbformat
 from ipykernel.kernelspec import write_kernel_spec
 
 PICTURES_VARIABLE = "SPKBENCH_PICTURES"
@@ -30,8 +29,9 @@ def own_kernel() -> Iterator[None]:
 
 def run_notebook(
     path: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
-) -> tuple[nbformat.NotebookNode, str | None]:
+) -> tuple[Any, str | None]:
     """The notebook as far as it ran in the working folder, and the error that stopped it."""
+    import nbformat  # here, since it would delay every notebook's first cell by seconds
     import papermill
     from nbclient.exceptions import DeadKernelError
 

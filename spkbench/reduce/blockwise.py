@@ -47,6 +47,10 @@ class Blockwise(OnePassStage):
         self.whole = whole
         self.cap = cap
 
+    @property
+    def is_costly(self) -> bool:  # type: ignore[override]
+        return getattr(self.transformer, "is_costly", True)
+
     def name_in_system(self) -> str:
         return ",".join([name_of(self.transformer), *(s for s in ("transductive", "whole") if getattr(self, s))])
 

@@ -18,7 +18,7 @@ _WIDEST_BLOCK = 1024  # whose axes are learned
 _LEAST_VARIANCE = 1e-6  # of the mean variance, or of that within a speaker
 _ANY_LENGTH = 2.0 ** (np.arange(-32, 32) / 2)  # the root mean squares that a code can name without a background
 _LEAST_BACKGROUND = 10  # fewer segments would mislead
-_ROWS_IN_A_TASK = 256
+_ROWS_IN_A_TASK = 32
 
 
 class Bytes(Stage):

@@ -73,7 +73,7 @@ class WCCN(_Damping):
 class LengthNorm(Reducer):
     """Centres the vectors on the background and scales each to length one."""
 
-    keeps_columns = True
+    keeps_columns, is_costly = True, False
 
     def check(self, shape: Shape) -> None:
         """It suits any data."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
@@ -29,7 +30,7 @@ class SpeakerScatter:
         if not len(rows):
             raise InputError("No background speaker has two segments, so nothing is known of how a speaker varies.")
         ordered, sizes = block[rows[np.argsort(owner[rows], kind="stable")]], sizes[sizes > 1]
-        means = np.add.reduceat(ordered, np.cumsum(sizes) - sizes, dtype=np.float64) / sizes[:, None]
+        means = group_sums(ordered, np.repeat(np.arange(len(sizes)), sizes)) / sizes[:, None]
         residuals = (ordered - np.repeat(means, sizes, axis=0)) / np.sqrt(np.repeat(sizes, sizes) * len(sizes))[:, None]
         return cls(means.mean(axis=0), (means - means.mean(axis=0)) / np.sqrt(len(sizes)), residuals)
 
@@ -54,9 +55,7 @@ class SpeakerScatter:
 
 def group_sums(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """(G, L) sums of the rows (N, L) in each of their `groups` (N,), which are numbered from 0."""
-    sums = np.zeros((groups.max() + 1, values.shape[1]))
-    np.add.at(sums, groups, values)
-    return sums
+    return csr_array((np.ones(len(groups)), (groups, np.arange(len(groups))))) @ values
 
 
 def shrinking(shrinkage: float | None, freedom: int, width: int, trace: float) -> tuple[float, float]:
