@@ -45,10 +45,6 @@ def by_duration(audit: Audit) -> dict[str, np.ndarray]:
 class Breakdown:
     """One system's error rates by sex and by duration.
 
-    Parameters
-    ----------
-    audit : Audit
-
     Examples
     --------
     >>> from spkbench.analysis.audit import Audit

@@ -31,10 +31,6 @@ class LabelCheck:
     directions from the other half, so that no wrong label can explain itself away. Recordings are taken as they were
     listed, before any joining, cutting, call or case condition, and whatever their role.
 
-    Parameters
-    ----------
-    study : Study
-
     Attributes
     ----------
     corpus : Corpus

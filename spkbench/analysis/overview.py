@@ -19,10 +19,6 @@ RESULTS_VARIABLE = "SPKBENCH_RESULTS"  # the --out of `spkbench execute`
 class CorpusCheck:
     """What `spkbench check` says of a corpus, to show in a notebook.
 
-    Parameters
-    ----------
-    corpus : Corpus
-
     Examples
     --------
     >>> check = CorpusCheck(study.corpus)

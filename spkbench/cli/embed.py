@@ -64,9 +64,7 @@ def command(
     vectors, codes = np.array(list(rows.values())), None
     if trained.n_bytes:
         vectors, codes = trained.decode(vectors), vectors
-    marks = [
-        mark for mark in ("simulated", "simulated calls", "pretrained") if getattr(trained, mark.replace(" ", "_"))
-    ]
+    marks = trained.marks
     with atomic_write(out.expanduser()) as partial:
         write_npz(partial, vectors, vectors.shape[1:], {"segment": tuple(rows)}, marks, codes)
     marked = f" ({', '.join(marks)} system)" if marks else ""

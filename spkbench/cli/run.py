@@ -38,6 +38,7 @@ def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> N
     from spkbench.corpus.audio.degradation import Channel
     from spkbench.pipeline.sweep import sweeps_of
     from spkbench.results import check_output_folder
+    from spkbench.runtime.folder import OutputFolder
     from spkbench.study import Study
 
     design = {name: options.pop(name) for name in ("on", "seeds", "cross_validate", "by", "names")}
@@ -48,6 +49,8 @@ def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> N
     folders = [out / f"calls-{each.replace(':', '-')}" for each in strengths] if len(strengths) > 1 else [out]
     for folder in folders:
         check_output_folder(folder)
+    if is_plotted := len(strengths) > 1 and ":" not in calls:
+        OutputFolder(out).check(["calls.svg"])
     study = Study(**options, calls=strengths[0] if strengths else None)
     for sentence in study.loaded.reading:
         click.echo(sentence, err=True)
@@ -61,10 +64,10 @@ def command(systems: tuple[str, ...], pdf: bool, out: Path, **options: Any) -> N
         comparisons.append(replace(comparison, settings={**settings, "command": repeat}))
         click.echo(f"{comparisons[-1]}\n")
         _options.save_results(comparisons[-1], folder, pdf)
-    if len(strengths) > 1 and ":" not in calls:
+    if is_plotted:
         from spkbench.analysis.calls import eer_by_strength
         from spkbench.figures import to_svg
         from spkbench.figures.calls import calls_figure
 
-        (out / "calls.svg").write_text(to_svg(calls_figure(eer_by_strength(comparisons))), "utf-8")
+        OutputFolder(out).put("calls.svg", to_svg(calls_figure(eer_by_strength(comparisons))).encode())
         click.echo(f"EER against strength: {out / 'calls.svg'}")

@@ -1,6 +1,5 @@
 """Fetching LibriSpeech's development and test subsets."""
 
-import hashlib
 import http.client
 import shutil
 import tarfile
@@ -11,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from spkbench.errors import InputError
+from spkbench.runtime.folder import checksum
 from spkbench.runtime.parallel import tracked
 
 LIBRISPEECH_URL = "https://www.openslr.org/resources/12"
@@ -37,12 +37,12 @@ def download_librispeech(
     work.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(work / "lock", timeout=0):
-            for subset, checksum in checksums.items():
+            for subset, wanted in checksums.items():
                 archive = work / f"{subset}.tar.gz"
                 if (root / subset).exists():
                     say(f"{subset} is already there.")
                 else:
-                    _fetch(f"{url.rstrip('/')}/{archive.name}", archive, checksum)
+                    _fetch(f"{url.rstrip('/')}/{archive.name}", archive, wanted)
                     _unpack(archive, subset, root)
                     say(f"{subset} is downloaded and its checksum is right.")
                 archive.unlink(missing_ok=True)
@@ -51,16 +51,14 @@ def download_librispeech(
     return root
 
 
-def _fetch(url: str, archive: Path, checksum: str) -> None:
+def _fetch(url: str, archive: Path, wanted: str) -> None:
     # What an earlier attempt left may itself be wrong, so a resumed download gets a second try from the start.
     for _ in range(2 if archive.exists() else 1):
         _transfer(url, archive)
-        with archive.open("rb") as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()
-        if found == checksum:
+        if (found := checksum(archive)) == wanted:
             return
         archive.unlink()
-    raise InputError(f"{url} has the SHA-256 checksum {found}, not {checksum}. It was discarded. Try another --mirror.")
+    raise InputError(f"{url} has the SHA-256 checksum {found}, not {wanted}. It was discarded. Try another --mirror.")
 
 
 def _transfer(url: str, archive: Path) -> None:

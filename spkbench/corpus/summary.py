@@ -15,10 +15,6 @@ _MOST_LISTED = 50
 def describe(found: CorpusReport | Corpus) -> str:
     """Put what was understood of a corpus in words, as `spkbench check` does.
 
-    Parameters
-    ----------
-    found : Corpus
-
     Returns
     -------
     str

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from ipywidgets import Dropdown
-from scipy.signal import butter, sosfilt
 
 from spkbench.analysis.speech import Excerpt, example_speakers, feature_names
 from spkbench.errors import InputError
@@ -12,7 +11,8 @@ from spkbench.explore.audio import Clip, clip_of
 from spkbench.explore.explorer import Explorer, choice, memo, slider, switch
 from spkbench.figures.panels import Spec
 from spkbench.figures.speech import cepstra_figure, envelope_figure, sound_figure, warping_figure
-from spkbench.frontend import FRAMES_PER_SECOND, Analysis, FrontEnd
+from spkbench.frontend import FRAMES_PER_SECOND, Analysis
+from spkbench.frontend.degradation import telephone_band
 from spkbench.study import Study
 
 _SECONDS = 4
@@ -40,10 +40,6 @@ class ExampleSpeakers:
 class SoundExplorer(Explorer):
     """A recording to hear, with its spectrogram and the voice detector's decision.
 
-    Parameters
-    ----------
-    study : Study
-
     Examples
     --------
     >>> SoundExplorer(study).wait()
@@ -59,8 +55,7 @@ class SoundExplorer(Explorer):
         clip = clip_of(self.examples.study.corpus, self.examples.rows[speaker][0], _SECONDS)
         if not telephone:
             return clip
-        band = butter(8, FrontEnd(telephone=True).band_hz, "bandpass", output="sos", fs=clip.rate)
-        return replace(clip, samples=sosfilt(band, clip.samples), caption=f"{clip.caption}, telephone band")
+        return replace(clip, samples=telephone_band(clip.samples, clip.rate), caption=f"{clip.caption}, telephone band")
 
     def _sound(self, speaker: str, telephone: bool) -> Spec:
         study = self.examples.study
@@ -71,10 +66,6 @@ class SoundExplorer(Explorer):
 
 class CepstrumExplorer(Explorer):
     """One frame's spectrum and what its cepstra keep of it, beside the cepstra of every frame.
-
-    Parameters
-    ----------
-    study : Study
 
     Examples
     --------
@@ -108,10 +99,6 @@ class CepstrumExplorer(Explorer):
 
 class WarpingExplorer(Explorer):
     """One feature's histogram in several recordings of a speaker, before and after normalisation.
-
-    Parameters
-    ----------
-    study : Study
 
     Examples
     --------

@@ -23,10 +23,6 @@ _DURATIONS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)
 class EMExplorer(Explorer):
     """EM, an iteration at a time, for a small mixture on two features only, so that the picture is the whole truth.
 
-    Parameters
-    ----------
-    study : Study
-
     Examples
     --------
     >>> EMExplorer(study).wait()
@@ -69,10 +65,6 @@ class EMExplorer(Explorer):
 
 class MapExplorer(Explorer):
     """MAP adaptation of the study's own UBM, in all its features, and seen in the first two.
-
-    Parameters
-    ----------
-    study : Study
 
     Examples
     --------
@@ -118,10 +110,6 @@ class CloudsExplorer(Explorer):
     """Where each component's mean lies for many speakers, a segment each: the topology paper's figures 2 and 3.
 
     A third picture has one segment over several simulated calls, all heard in the study's own band.
-
-    Parameters
-    ----------
-    study : Study
 
     Examples
     --------
@@ -172,10 +160,6 @@ class CloudsExplorer(Explorer):
 
 class BlocksExplorer(Explorer):
     """A segment's means as a matrix and as a supervector, and one feature's block across segments.
-
-    Parameters
-    ----------
-    study : Study
 
     Examples
     --------

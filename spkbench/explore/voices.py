@@ -135,10 +135,6 @@ class _OfVoices(Explorer):
 class VoiceExplorer(_OfVoices):
     """A recorder, and one recording at every step from its sound to its supervector.
 
-    Parameters
-    ----------
-    voices : Voices
-
     Examples
     --------
     >>> VoiceExplorer(Voices(study)).wait()
@@ -214,10 +210,6 @@ class VoiceExplorer(_OfVoices):
 
 class PeopleExplorer(_OfVoices):
     """The distances between the recordings' supervectors, beside that between the two halves of each.
-
-    Parameters
-    ----------
-    voices : Voices
 
     Examples
     --------

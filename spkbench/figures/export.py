@@ -1,6 +1,10 @@
 """Save a figure in one call."""
 
+import asyncio
+import atexit
+import threading
 from collections.abc import Iterator
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +16,8 @@ from spkbench.figures.style import CONFIG
 from spkbench.runtime.cache import atomic_write
 
 _IMAGE_FORMATS = ("svg", "pdf", "png")
+_MOST_SECONDS = 120
+_drawing = threading.Lock()
 
 
 def save_figure(figure: Any, path: str | PathLike[str], *, scale: float = 3) -> Path:
@@ -72,15 +78,42 @@ def only_figure(thing: Any) -> go.Figure:
 
 def image_bytes(figure: dict[str, Any], kind: str, *, scale: float = 1) -> bytes:
     """The figure as an installed Chrome or Chromium draws it, with nothing fetched from the network."""
-    import kaleido
-    from kaleido.errors import ChromeNotFoundError
-
     layout = figure["layout"]
     options = {"format": kind, "scale": scale, "width": layout.get("width", 800), "height": layout.get("height", 500)}
+    with _drawing:
+        try:
+            return _wait_for(_browser().calc_fig(figure, opts=options))
+        except Exception:  # the browser may have gone, so the next figure gets a new one
+            _browser.cache_clear()
+            raise
+
+
+@cache
+def _browser() -> Any:
+    """It stays open, since starting one takes ten times as long as drawing."""
+    import kaleido
+
+    async def opened() -> Any:
+        return await kaleido.Kaleido(mathjax=False, timeout=_MOST_SECONDS).__aenter__()
+
     try:
-        return kaleido.calc_fig_sync(figure, opts=options, kopts={"mathjax": False})
-    except ChromeNotFoundError as error:
+        browser = _wait_for(opened())
+    except Exception as error:  # a browser that is missing and one that cannot start leave the same choice
         raise InputError(
-            f"Drawing a {kind.upper()} file needs Chrome or Chromium, and none was found. Install one "
+            "Drawing a PNG, PDF or SVG file needs Chrome or Chromium, and none could be started. Install one "
             "(`plotly_get_chrome` does), or set BROWSER_PATH to it. Saving as .html needs no browser."
         ) from error
+    atexit.register(lambda: _wait_for(browser.close()))  # or its profile would stay in the temporary folder
+    return browser
+
+
+def _wait_for(work: Any) -> Any:
+    return asyncio.run_coroutine_threadsafe(work, _loop()).result(_MOST_SECONDS)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """In a thread of its own, since a notebook's is already running."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop

@@ -27,9 +27,7 @@ def own_kernel() -> Iterator[None]:
             yield
 
 
-def run_notebook(
-    path: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]
-) -> tuple[Any, str | None]:
+def run_notebook(path: Path, parameters: Mapping[str, Any], environment: Mapping[str, str]) -> tuple[Any, str | None]:
     """The notebook as far as it ran in the working folder, and the error that stopped it."""
     import nbformat  # here, since it would delay every notebook's first cell by seconds
     import papermill

@@ -230,8 +230,10 @@ class Chain:
     def score(self, models: Any, tests: Any, model_rows: np.ndarray, test_rows: np.ndarray) -> np.ndarray:
         """(n,) scores of a fitted chain, for the trials that pair `model_rows` (n,) with `test_rows` (n,)."""
         assert self.backend is not None
-        tests = self.decode(tests) if isinstance(tests, np.ndarray) else self.transform(tests)
-        return self.backend.score(self.transform(models), tests, model_rows, test_rows)
+        if isinstance(tests, np.ndarray):
+            return self.backend.score(self.transform(models), self.decode(tests), model_rows, test_rows)
+        tested = self.transform(tests)
+        return self.backend.score(tested if models is tests else self.transform(models), tested, model_rows, test_rows)
 
 
 def _reseeded(stage: Any, step: int) -> Any:

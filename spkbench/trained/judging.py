@@ -34,13 +34,16 @@ def evaluated(population: Population) -> np.ndarray:
 class _Answers:
     """What `verify` would say of each of a population's trials among the rows `judged` (N,)."""
 
-    def __init__(self, population: Population, judged: np.ndarray) -> None:
+    def __init__(self, population: Population, judged: np.ndarray, by_folds: bool = False) -> None:
         self.population, self.judged = population, judged
-        self.split = keep_trials(population.trials, among(population.trials, judged, judged))
+        self.split = keep_trials(population.trials, kept := among(population.trials, judged, judged))
         if len(np.unique(self.split.trials.target)) < 2:
             lack = f"The other evaluation speakers of {population.corpus.name} give no target or no non-target trials."
             raise InputError(" ".join([*population.notes, lack]))
-        self.scores = population.scores(self.split)
+        if by_folds:  # their calibrations need these scores and more
+            self.scores = population.score_for_calibration()[1][: len(kept)][kept]
+        else:
+            self.scores = population.scores(self.split)
         if np.isnan(self.scores).all():
             faults = [f"{name} {why}" for name, why in population.unusable.items()]
             raise InputError(f"No trial of {population.corpus.name} can be scored: {examples(faults, 3)}.")
@@ -136,13 +139,12 @@ def validate_by_folds(population: Population, folds: int, without: np.ndarray, r
     check_integer("folds", folds, _LEAST_FOLDS)
     population.check_band()
     judged = evaluated(population) & ~without
-    answers, fold_of = _Answers(population, judged), _deal(population, judged, folds)
+    answers, fold_of = _Answers(population, judged, by_folds=True), _deal(population, judged, folds)
     split, count = answers.split, int(fold_of.max()) + 1
     first = fold_of[[model[0] for model in split.models]][split.trials.model_rows]
     second = fold_of[split.tests][split.trials.test_rows]
     second = np.where(first == second, (first + 1) % count, second)
     pairs = np.minimum(first, second) * count + np.maximum(first, second)
-    population.score_for_calibration()  # here, so that a lack of memory is not taken for a fold's fault
     for i, j in combinations(range(count), 2):
         if len(trials := np.flatnonzero(pairs == i * count + j)):
             try:

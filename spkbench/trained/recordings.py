@@ -140,7 +140,8 @@ def agreements(chains: Sequence[Chain], data: Sequence[Any], enrolments: Sequenc
     models = [np.roll(own, step) for own, some in zip(enrolments, steps, strict=True) for step in some]
     tests = [own for own, some in zip(enrolments, steps, strict=True) for _ in some]
     rows, places = np.unique(np.concatenate([*models, *tests]), return_inverse=True)
-    scores = [chain.score(own[rows], own[rows], *np.split(places, 2)) for chain, own in zip(chains, data, strict=True)]
+    data = [own[rows] for own in data]
+    scores = [chain.score(own, own, *np.split(places, 2)) for chain, own in zip(chains, data, strict=True)]
     rounds = iter(np.split(np.column_stack(scores), np.cumsum(list(map(len, tests)))))
     return [np.mean([next(rounds) for _ in some], axis=0) for some in steps]
 

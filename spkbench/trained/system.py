@@ -20,6 +20,7 @@ from spkbench.pipeline.calibration import Calibrator, size_classes
 from spkbench.pipeline.mfcc import MFCC
 from spkbench.pipeline.second_voice import OneVoiceRange
 from spkbench.pipeline.ubm import UBM
+from spkbench.results.result import MARKS
 from spkbench.runtime.parallel import spans
 from spkbench.scoring import Backend
 from spkbench.stage import Stage
@@ -98,6 +99,10 @@ class TrainedSystem:
     @property
     def pretrained(self) -> bool:
         return any(chain.pretrained for chain in self.chains)
+
+    @property
+    def marks(self) -> list[str]:
+        return [mark for mark, (name, _) in MARKS.items() if getattr(self, name, False)]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -485,8 +490,7 @@ class TrainedSystem:
     def _as_result(self) -> dict[str, Any]:
         """The keywords of a `Result` that describe the system."""
         notes = tuple(note for note in self.notes if note != PRETRAINED)
-        marks = {name: getattr(self, name) for name in ("simulated", "simulated_calls", "pretrained")}
-        return {"system": self.name, "notes": notes, **marks}
+        return {"system": self.name, "notes": notes, **dict(MARKS[mark] for mark in self.marks)}
 
     def _prepared(self, corpus: Any, to_validate: bool, options: dict[str, Any]) -> Population:
         if not isinstance(corpus, Population):

@@ -7,7 +7,16 @@ from scipy.stats import norm
 
 from spkbench.corpus.protocol.trials import Trials
 from spkbench.errors import InputError
-from spkbench.figures import bayes_error_figure, colour_of, det_figure, line_styles, save_figure, tippett_figure, to_svg
+from spkbench.figures import (
+    bayes_error_figure,
+    colour_of,
+    det_figure,
+    export,
+    line_styles,
+    save_figure,
+    tippett_figure,
+    to_svg,
+)
 from spkbench.figures.intervals import IntervalRow, interval_figure
 from spkbench.results import Result
 
@@ -94,6 +103,7 @@ def test_images_are_saved_in_one_call(tmp_path, name, start):
 
 def test_without_a_browser_html_works_and_images_say_why_not(tmp_path, monkeypatch):
     monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
+    export._browser.cache_clear()
     figure = det_figure([normal()])
     for name, cause in (("a.png", "needs Chrome"), ("a.doc", "end the name in")):
         with pytest.raises(InputError, match=cause):

@@ -17,7 +17,8 @@ from PIL import Image
 from spkbench import InputError
 from spkbench.cli import main
 from spkbench.explore import Explorer, slider
-from spkbench.notebook import Chapter, checks, display, pictures, refresh, show
+from spkbench.figures import export
+from spkbench.notebook import Chapter, checks, display, refresh, show
 from spkbench.notebook.parameters import defaults_of, distribute
 from spkbench.notebook.running import PICTURES_VARIABLE, PLOTLY_TYPE, WIDGET_TYPE
 from spkbench.runtime import bundled
@@ -73,7 +74,7 @@ def test_a_figure_is_a_widget_and_then_a_picture(outputs, monkeypatch):
 def test_without_a_browser_the_figure_itself_is_kept(outputs, monkeypatch, tmp_path):
     monkeypatch.delenv(PICTURES_VARIABLE)
     monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "missing"))
-    monkeypatch.setattr(pictures, "_browser", pictures._browser.__wrapped__)
+    export._browser.cache_clear()
     show(RED)
     assert outputs[1]["text/plain"] == "[Figure]" and outputs[1][PLOTLY_TYPE]["layout"]["paper_bgcolor"] == "red"
 
