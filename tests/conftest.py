@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -33,6 +34,19 @@ def voices():
     from spkbench.corpus.simulated import simulate
 
     return simulate(background_speakers=18, evaluation_speakers=8, segment_seconds=5)
+
+
+@pytest.fixture(scope="session")
+def heard(voices):
+    """Each of their segments as a stage is given it, without what the detector takes for other sounds."""
+    from spkbench.corpus import read_samples
+    from spkbench.frontend.sounds import other_sounds
+
+    def without_other_sounds(samples):
+        cuts = np.round(16000 * other_sounds([samples], 16000)).astype(int)
+        return np.concatenate(np.split(samples, cuts.ravel())[::2])
+
+    return [without_other_sounds(read_samples(sound, 16000)) for sound in voices.sounds]
 
 
 @pytest.fixture(scope="session")

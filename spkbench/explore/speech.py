@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from ipywidgets import Dropdown
+from scipy.signal import butter, sosfilt
 
 from spkbench.analysis.speech import Excerpt, example_speakers, feature_names
 from spkbench.errors import InputError
@@ -11,8 +12,7 @@ from spkbench.explore.audio import Clip, clip_of
 from spkbench.explore.explorer import Explorer, choice, memo, slider, switch
 from spkbench.figures.panels import Spec
 from spkbench.figures.speech import cepstra_figure, envelope_figure, sound_figure, warping_figure
-from spkbench.frontend import FRAMES_PER_SECOND, Analysis
-from spkbench.frontend.degradation import telephone_band
+from spkbench.frontend import FRAMES_PER_SECOND, Analysis, FrontEnd
 from spkbench.study import Study
 
 _SECONDS = 4
@@ -55,7 +55,8 @@ class SoundExplorer(Explorer):
         clip = clip_of(self.examples.study.corpus, self.examples.rows[speaker][0], _SECONDS)
         if not telephone:
             return clip
-        return replace(clip, samples=telephone_band(clip.samples, clip.rate), caption=f"{clip.caption}, telephone band")
+        band = butter(8, FrontEnd(telephone=True).band_hz, "bandpass", output="sos", fs=clip.rate)
+        return replace(clip, samples=sosfilt(band, clip.samples), caption=f"{clip.caption}, telephone band")
 
     def _sound(self, speaker: str, telephone: bool) -> Spec:
         study = self.examples.study

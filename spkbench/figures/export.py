@@ -81,11 +81,9 @@ def image_bytes(figure: dict[str, Any], kind: str, *, scale: float = 1) -> bytes
     layout = figure["layout"]
     options = {"format": kind, "scale": scale, "width": layout.get("width", 800), "height": layout.get("height", 500)}
     with _drawing:
-        try:
-            return _wait_for(_browser().calc_fig(figure, opts=options))
-        except Exception:  # the browser may have gone, so the next figure gets a new one
+        if _browser().subprocess.poll() is not None:
             _browser.cache_clear()
-            raise
+        return _wait_for(_browser().calc_fig(figure, opts=options))
 
 
 @cache

@@ -87,6 +87,10 @@ def _percent(rates: list) -> np.ndarray:
 def differences_figure(comparison: Any) -> go.Figure:
     """Draw each result's paired difference from the first. A hollow point's interval holds zero.
 
+    Parameters
+    ----------
+    comparison : Comparison
+
     Examples
     --------
     >>> figure = differences_figure(study.compare("svm", "lda:4+svm"))

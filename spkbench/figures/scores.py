@@ -10,6 +10,10 @@ from spkbench.figures.style import GROUP_COLOURS, plain
 def scores_figure(result: Curve) -> go.Figure:
     """Draw the densities of the target and the non-target scores.
 
+    Parameters
+    ----------
+    result : Result
+
     Examples
     --------
     >>> figure = scores_figure(study.score("distance"))

@@ -103,6 +103,8 @@ def _judge(hertz: np.ndarray, powers: np.ndarray, bands: np.ndarray, peak: float
     glide = np.where(standing_out[0], _bits(roughness, 0.003, most=3), -1)
     purity = np.where(hertz[0] > 330, np.clip((-20 - relative[1]) / 5, -1, 1), -1)
     timbre = _among(audible, _timbre, powers, relative, standing_out)
+    # Among many harmonics of like strength, the ranked strengths keep still by chance.
+    timbre[voiced & standing_out[-1] & (relative[-1] > -15)] = -2
     colour = np.where(voiced, -2, _among(clear, _colour, bands))
     stillness = uniform_filter1d([tone, note, glide, purity, timbre, colour], 3).max(axis=0)
     # A key press is too short to keep still, but it is one or two partials above any voice's pitch, and no more.

@@ -69,9 +69,9 @@ def test_without_onnxruntime_the_error_says_what_to_do(study, monkeypatch):
         study.score("encoder+cosine")
 
 
-def test_a_function_stands_in_the_encoders_place(study, voices):
+def test_a_function_stands_in_the_encoders_place(study, voices, heard):
     result = study.score([spectrum, "cosine"])
-    vectors = np.array([spectrum(np.concatenate(list(sound.blocks(16000)))) for sound in voices.sounds])
+    vectors = np.array([spectrum(samples) for samples in heard])
     labels = {f"{name}s": voices.segments[name] for name in ("speaker", "session", "role")}
     imported = Study.from_vectors(vectors, **labels, sexes=voices.segments["sex"]).score("cosine")
     assert np.allclose(np.sort(result.scores), np.sort(imported.scores), atol=1e-4)

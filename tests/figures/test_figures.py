@@ -2,6 +2,7 @@ import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import psutil
 import pytest
 from scipy.stats import norm
 
@@ -99,6 +100,21 @@ def test_images_are_saved_in_one_call(tmp_path, name, start):
     if not shutil.which("chromium"):
         pytest.skip("needs chromium")
     assert save_figure(det_figure([normal()]), tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.browser
+def test_figures_share_a_browser_and_get_a_new_one_if_it_dies(tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "_MOST_SECONDS", 20)
+    export._browser.cache_clear()
+    figure = det_figure([normal()])
+    save_figure(figure, tmp_path / "a.svg")
+    first = export._browser()
+    save_figure(figure, tmp_path / "b.svg")
+    assert export._browser() is first
+    for process in psutil.Process(first.subprocess.pid).children(recursive=True):
+        process.kill()
+    first.subprocess.wait()
+    assert save_figure(figure, tmp_path / "c.svg").read_bytes().startswith(b"<svg")
 
 
 def test_without_a_browser_html_works_and_images_say_why_not(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from scipy import signal
 
 from spkbench.corpus import open_sound, read_samples
+from spkbench.corpus.audio.synthesis import speak
 from spkbench.frontend import FrontEnd, resample
 from spkbench.frontend.degradation import speech_level, telephone_band, through_codec
 from spkbench.frontend.partials import partials_and_bands
@@ -225,6 +226,11 @@ def test_monotonous_readers_are_speech(shared, name):
     samples = read_samples(open_sound(next(shared.glob(f"speech/*/*/*/{name}.opus"))), RATE, 8)
     assert is_speech([samples], RATE)
     assert not len(other_sounds([samples], RATE))
+
+
+@pytest.mark.parametrize(("speaker", "session", "take"), [(45, 0, 0), (105, 0, 1), (105, 2, 0)])
+def test_a_voice_with_many_harmonics_of_like_strength_is_no_note(speaker, session, take):
+    assert not len(other_sounds([speak(0, speaker, session, take, 8.0)], RATE))
 
 
 def test_blocks_gain_offset_and_rate_do_not_matter(readers):

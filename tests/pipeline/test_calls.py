@@ -110,6 +110,9 @@ def test_a_sweep_decodes_once_and_saves_a_marked_run_for_each_strength(voice_fil
     command = shlex.split(json.loads((folder / "settings.json").read_text())["command"])
     assert float(command[command.index("--calls") + 1]) == 3
     assert rerun(folder).notes[1] == "Every score is as it was saved, to rounding."
+    (tmp_path / "calls.svg").write_text("the user's own")
+    assert "will not be overwritten" in CliRunner().invoke(main, words).output
+    assert (tmp_path / "calls.svg").read_text() == "the user's own"
 
 
 @pytest.mark.parametrize(("form", "file"), [("npz", "vectors.npz"), ("csv", "vectors.csv"), ("kaldi", "vectors.scp")])

@@ -8,7 +8,6 @@ import scipy.signal
 from sklearn.decomposition import KernelPCA
 
 from spkbench import InputError, Speaker, Stage, Study, System, TrainedSystem
-from spkbench.corpus import read_samples
 from spkbench.corpus.audio.sound import UnusableSound
 from spkbench.errors import InputWarning
 from spkbench.pipeline.catalogue import STAGES, StageType
@@ -91,9 +90,9 @@ def centred(study, values):
     return values[study.experiments()[0].table["corpus_row"]] - values[study.corpus.rows("background")].mean(axis=0)
 
 
-def test_a_stage_from_audio_to_vectors_scores_fuses_trains_and_verifies(study, voices):
+def test_a_stage_from_audio_to_vectors_scores_fuses_trains_and_verifies(study, voices, heard):
     mine = System(LongTermSpectrum(), "lda:8+cosine")
-    expected = centred(study, np.array([log_spectrum(read_samples(sound, 16000)) for sound in voices.sounds]))
+    expected = centred(study, np.array([log_spectrum(samples) for samples in heard]))
     np.testing.assert_allclose(study.vectors(LongTermSpectrum())[0].values, expected, atol=1e-4)
     assert study.score(mine).eer < 0.4 and study.score(mine).dimension == 8
 
@@ -109,13 +108,13 @@ def test_a_stage_from_audio_to_vectors_scores_fuses_trains_and_verifies(study, v
         study.train(System.fuse([MeanStep(), "cosine"], "svm")).verify(speaker, voices.sounds[110])
 
 
-def test_each_stage_gets_the_kind_of_data_that_it_declares(study, voices):
+def test_each_stage_gets_the_kind_of_data_that_it_declares(study, voices, heard):
     frames = [study.frames(row) for row in range(len(voices.sounds))]
     for stages, values in [
         ([MeanStep()], MeanStep().transform(frames)),
         (
             [Backwards(), LongTermSpectrum()],
-            np.array([log_spectrum(read_samples(s, 16000)[::-1]) for s in voices.sounds]),
+            np.array([log_spectrum(samples[::-1]) for samples in heard]),
         ),
     ]:
         np.testing.assert_allclose(study.vectors(stages)[0].values, centred(study, values), atol=1e-4)
