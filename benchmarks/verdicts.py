@@ -77,7 +77,6 @@ def _plain(value: Any) -> Any:
 def current_page() -> str:
     """The docs page, with its tables as the record has them."""
     tables = {"verdicts": _verdict_rows, "systems": _system_rows, "controls": _control_rows, "pca": _pca_rows}
-    tables["limits"] = lambda: exhibits.recorded_limits().rows
     return page.filled(
         PAGE.read_text("utf-8"), lambda name: re.sub(r"(?<=[\s(])-(?=\d)", "−", page.table(tables[name]()))
     )
