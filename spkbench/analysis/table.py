@@ -100,17 +100,18 @@ class CaptionedTable:
 
 
 def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
-    tag, look = "th" if is_heading else "td", "white-space: pre-line"
+    tag, look, shown = "th" if is_heading else "td", "white-space: pre-line", html.escape(text)
     if text in _TINTS:
         look = f"background: {_TINTS[text]}; font-weight: bold; white-space: nowrap"
     elif any(len(word) > _LONGEST_LINE for word in text.split()):
         look += "; overflow-wrap: anywhere; min-width: 10em"
+        shown = re.sub("([+,|])", r"\1<wbr>", shown)  # between stages or settings, rather than within a word
     elif is_wide and _FIGURE.fullmatch(text):  # the interval may go under its value
-        value, *interval = text.split(maxsplit=1)
-        text = " ".join([value, *(each.replace(" ", "\N{NO-BREAK SPACE}") for each in interval)])
+        value, *interval = shown.split(maxsplit=1)
+        shown = " ".join([value, *(each.replace(" ", "\N{NO-BREAK SPACE}") for each in interval)])
     elif side == "right" and not is_heading:
         look = "white-space: nowrap"
-    return f'<{tag} style="text-align: {side}; {look}">{html.escape(text)}</{tag}>'
+    return f'<{tag} style="text-align: {side}; {look}">{shown}</{tag}>'
 
 
 def _wrapped(text: str) -> str:

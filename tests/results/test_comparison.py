@@ -79,6 +79,11 @@ def test_names_stay_text_in_jupyter_and_terminals(make_result):
     assert "\x1b" not in str(comparison)
 
 
+def test_a_long_system_breaks_between_its_stages(make_result):
+    page = Comparison([make_result("laplacian:64,k=12,transductive+svm")])._repr_html_()
+    assert "laplacian:64,<wbr>k=12,<wbr>transductive+<wbr>svm" in page
+
+
 def test_two_systems_of_one_name_are_never_confused(make_result):
     comparison = Comparison([make_result("pca", 1.0), make_result(), make_result("pca", 2.0, notes=["It is odd."])])
     for ask in (lambda: comparison["pca"], lambda: comparison.difference("pca", "svm")):
