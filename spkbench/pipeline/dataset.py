@@ -50,6 +50,7 @@ class Dataset:
         self.loaded, self.cache, self.frontend, self.folds, self.imported = loaded, cache, frontend, folds, imported
         self._lock = threading.RLock()  # widgets call from several threads
         self._corpus, self._is_screened = loaded, imported is not None  # vectors are screened as they are loaded
+        self.told: set[tuple[str, str]] = set()  # the names and causes of left-out recordings that were warned of
         self._splits: dict[str, list[Split]] = {}
         self._features: dict[str, Features] = {}
         self._experiments: dict[tuple[Features, str], list[Experiment]] = {}
@@ -249,7 +250,9 @@ class Dataset:
         self._corpus = corpus
         if set(map(id, corpus.sounds)) <= set(map(id, read.sounds)):
             self._is_screened, self._corpus = True, _with_other_sounds(corpus, self.recordings)
-            warn_of_left_out(corpus.left_out.to_numpy())
+            news = [each for each in corpus.left_out.itertuples(index=False, name=None) if each not in self.told]
+            self.told.update(news)
+            warn_of_left_out(news)
 
 
 def _features_key(chain: Chain) -> str:

@@ -47,7 +47,9 @@ class Runner:
 
     def variant(self, corpus: Corpus, **changes: Any) -> "Runner":
         old, acoustics = self.dataset, replace(self.acoustics, **changes)
-        return self.open(corpus, acoustics, old.cache, old.folds, old.imported, self.input_marks, self.seed_step)
+        other = self.open(corpus, acoustics, old.cache, old.folds, old.imported, self.input_marks, self.seed_step)
+        other.dataset.told = old.told
+        return other
 
     def fork(self, roles: Corpus | None = None, step: int = 0) -> "Runner":
         """For a fold of a cross-validation or for a higher seed. It shares the decoded audio."""

@@ -144,6 +144,7 @@ def test_unusable_audio_is_named_before_training_and_a_copy_never_meets_its_orig
     study = Study(replace(voices, sounds=tuple(sounds)), components=16, cache=tmp_path)
     with pytest.warns(InputWarning) as caught:
         study.experiments()
+        study.variant(cepstra=10).experiments()  # it finds the same faults, and does not tell them again
     assert len(caught) == 2 and not Cache(tmp_path).path("ubms", "00").parents[1].exists()
     comparison = study.compare("cosine", "ubm:8,cepstra=8+cosine")
     causes = comparison.left_out.set_index("name")["cause"]
