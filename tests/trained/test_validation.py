@@ -262,7 +262,9 @@ def test_the_case_report_holds_what_repeats_it(spkbench, trained, people, manife
         assert words in text
     assert "A further step" not in text
     monkeypatch.chdir(shared)
-    printed = shlex.split(html.unescape(re.search("<code>spkbench (verify .*?)</code>", text)[1]))
+    printed = shlex.split(
+        html.unescape(re.search("<code>spkbench (verify .*?)</code>", re.sub("</?span>", "", text))[1])
+    )
     assert json.loads(spkbench(*printed).stdout)["llr"] == verdict["llr"] and page.read_text() == text
 
     monkeypatch.chdir(tmp_path)
