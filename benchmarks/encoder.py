@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import soundfile
@@ -28,13 +29,12 @@ def encoder(speech: Path, scratch: Path) -> Findings:
     def embeddings(threads: int, sounds: int = _SEGMENTS) -> np.ndarray:
         part = Corpus(corpus.name, corpus.segments[:sounds], corpus.sounds[:sounds])
         with using(Threads(threads)):
-            return (
-                Dataset(part, Cache(scratch / f"{threads} {sounds}"), FrontEnd()).features(chain).background.data.values
-            )
+            return Dataset(part, Cache(Path(mkdtemp(dir=scratch))), FrontEnd()).features(chain).background.data.values
 
     embeddings(2, 2)  # loads the kernels
     bare, stage, expected = _against_onnxruntime(model, corpus.sounds[::2])
-    one, two = cost_of(embeddings, 1), cost_of(embeddings, 2)
+    rounds = [[cost_of(embeddings, threads) for threads in (1, 2)] for _ in range(3)]  # each lasts only seconds
+    one, two = (min(costs, key=lambda cost: cost.seconds) for costs in zip(*rounds, strict=True))
     agreed("The embeddings", max(relative(one.answer[::2], expected), relative(two.answer, one.answer)), 1e-4)
     hour = in_new_process(cost_of, _score, _hour_long_corpus(corpus, scratch), model, scratch / "hour")
 

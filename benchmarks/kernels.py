@@ -115,7 +115,7 @@ def mfcc(speech: Path, scratch: Path) -> Findings:
         return joined
 
     options = [
-        *["--htk-compat", "--dither=0", "--remove-dc-offset=false", "--use-energy=false", "--window-type=hamming"],
+        *["--htk-compat", "--dither=0", "--remove-dc-offset=true", "--use-energy=false", "--window-type=hamming"],
         *[f"--num-mel-bins={settings.filters}", f"--low-freq={settings.low_hz}", f"--high-freq={settings.high_hz}"],
     ]
     files = f"scp:{scratch / 'wav.scp'}", f"ark:{scratch / 'cepstra.ark'}"

@@ -7,6 +7,7 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import soundfile
@@ -82,6 +83,7 @@ def cores(speech: Path, scratch: Path) -> Findings:
     runs = {"One thread": statistics("one", workers=1), "Two threads": statistics("two", workers=2)}
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with (
+        mock.patch.dict(os.environ),  # Dask leaves its workers' settings there, which would slow the later parts
         LocalCluster(n_workers=2, threads_per_worker=1, local_directory=str(scratch), **loopback) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
