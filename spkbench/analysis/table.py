@@ -103,7 +103,7 @@ def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
     tag, look, shown = "th" if is_heading else "td", "white-space: pre-line", html.escape(text)
     if text in _TINTS:
         look = f"background: {_TINTS[text]}; font-weight: bold; white-space: nowrap"
-    elif any(len(word) > _LONGEST_LINE for word in text.split()):
+    elif any(len(word) > (20 if is_wide else _LONGEST_LINE) for word in text.split()):
         look += "; overflow-wrap: anywhere; min-width: 10em"
         shown = re.sub("([+,|])", r"\1<wbr>", shown)  # between stages or settings, rather than within a word
     elif is_wide and _FIGURE.fullmatch(text):  # the interval may go under its value
