@@ -7,7 +7,7 @@ import numpy as np
 from spkbench.errors import InputError
 from spkbench.reduce.eigen import eigen_memory, principal_axes
 from spkbench.reduce.reducer import Reducer
-from spkbench.reduce.scatter import NeedsSpeakers, SpeakerScatter, check_shrinkage
+from spkbench.reduce.scatter import FLAT, NeedsSpeakers, SpeakerScatter, check_shrinkage
 from spkbench.stage import Shape
 
 
@@ -65,8 +65,7 @@ class WCCN(_Damping):
         variances, axes = principal_axes(scatter.residuals, min(scatter.freedom, width))
         kept, ridge = scatter.shrunk(self.shrinkage)
         shrunk = kept * variances + ridge
-        # Along a direction that NAP has removed lies only rounding noise, which must not be magnified.
-        shrunk = shrunk.clip(shrunk[shrunk > 1e-8 * shrunk.mean()].min())
+        shrunk = shrunk.clip(shrunk[shrunk > FLAT * shrunk.mean()].min())
         untouched = shrunk.min() if len(shrunk) == width else ridge
         self.axes_, self.damping_ = axes.astype(np.float32), (1 - np.sqrt(untouched / shrunk)).astype(np.float32)
         return self

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy.linalg
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -13,6 +14,7 @@ from spkbench.reduce.reducer import LinearReducer
 from spkbench.stage import Shape
 
 WIDEST_COVARIANCE = 4096
+FLAT = 1e-8  # of the mean variance; a direction with less, such as one that NAP has removed, holds only rounding noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ class SpeakerScatter:
 
     def within(self, shrinkage: float | None = None) -> np.ndarray:
         kept, ridge = self.shrunk(shrinkage)
-        return kept * (self.residuals.T @ self.residuals) + ridge * np.eye(len(self.mean))
+        within = kept * (self.residuals.T @ self.residuals) + ridge * np.eye(len(self.mean))
+        return within if kept < 1 else filled(within)
 
     def shrunk(self, shrinkage: float | None) -> tuple[float, float]:
         trace = np.einsum("nc,nc->", self.residuals, self.residuals)
@@ -66,6 +69,13 @@ def shrinking(shrinkage: float | None, freedom: int, width: int, trace: float) -
     if shrinkage is None:
         shrinkage = max(1 - freedom / (4 * width), 0)
     return 1 - shrinkage, max(shrinkage, 1e-9) * trace / width  # never zero: a column may be constant
+
+
+def filled(within: np.ndarray) -> np.ndarray:
+    """Σ_w with the mean variance along each direction that has none, so that whitening magnifies no rounding noise."""
+    mean = np.trace(within) / len(within)
+    flat = scipy.linalg.eigh(within, subset_by_value=(-np.inf, FLAT * mean))[1]
+    return within + mean * flat @ flat.T
 
 
 def check_shrinkage(shrinkage: float | None) -> None:

@@ -6,7 +6,14 @@ import numpy as np
 import scipy.linalg
 
 from spkbench.errors import InputError, check_integer
-from spkbench.reduce.scatter import SpeakerScatter, check_covariance_width, check_shrinkage, group_sums, shrinking
+from spkbench.reduce.scatter import (
+    SpeakerScatter,
+    check_covariance_width,
+    check_shrinkage,
+    filled,
+    group_sums,
+    shrinking,
+)
 from spkbench.scoring.scorer import ProductScorer, with_columns
 from spkbench.stage import Shape, Vectors
 
@@ -46,7 +53,7 @@ class PLDA(ProductScorer):
         between, within = centres.T @ centres / len(sizes), SpeakerScatter.of(values, speakers).within(self.shrinkage)
         for _ in range(self.iterations):
             between, within = _em_step(between, within, centres, sizes, spread)
-            within = self._shrunk(within, len(values) - len(sizes))
+            within = filled(self._shrunk(within, len(values) - len(sizes)))
         ratios, self.projection_ = scipy.linalg.eigh(self._shrunk(between, len(sizes) - 1), within)
         self.between_ = np.maximum(ratios, 0)
         return self
