@@ -1,11 +1,14 @@
 """Eigenvectors in a fixed order and with fixed signs, so that results repeat on any machine."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numba
 import numpy as np
-import scipy.sparse.linalg
+
+Product = Callable[[np.ndarray], np.ndarray]  # a matrix (N, N) times columns (N,) or (N, n)
+_TOLERANCE = 1e-9  # of a residual, as a share of the largest eigenvalue
+_CHECK_STEPS = 24
 
 
 def fix_signs(vectors: np.ndarray) -> np.ndarray:
@@ -13,19 +16,62 @@ def fix_signs(vectors: np.ndarray) -> np.ndarray:
     return vectors * np.where(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])] < 0, -1, 1)
 
 
-def leading_eigenpairs(matrix: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `count` largest eigenvalues of a symmetric array or linear operator (N, N), and vectors (N, count)."""
-    size = matrix.shape[0]
+def leading_eigenpairs(matrix: np.ndarray | Product, count: int, size: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` largest eigenvalues and their vectors (N, count), of a symmetric matrix or its product and `size`."""
+    size = size if callable(matrix) else len(matrix)
     if size > 500 and count < size // 12:
-        start = np.random.default_rng(0).standard_normal(size)
-        if isinstance(matrix, np.ndarray):
-            product = partial(_symmetric_product, np.ascontiguousarray(matrix, np.float64))
-            matrix = scipy.sparse.linalg.LinearOperator(matrix.shape, product, dtype=np.float64)
-        values, vectors = scipy.sparse.linalg.eigsh(matrix, count, which="LA", v0=start, tol=1e-8)
+        product = matrix if callable(matrix) else partial(_symmetric_product, np.ascontiguousarray(matrix, np.float64))
+        values, vectors = _lanczos(product, size, count)
     else:
-        values, vectors = np.linalg.eigh(matrix if isinstance(matrix, np.ndarray) else matrix @ np.eye(size))
+        values, vectors = np.linalg.eigh(matrix(np.eye(size)) if callable(matrix) else matrix)
     order = np.argsort(-values, kind="stable")[:count]
     return values[order], fix_signs(vectors[:, order])
+
+
+def _lanczos(product: Product, size: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Lanczos's method with thick restarts.
+
+    One start finds only one vector of a repeated eigenvalue, as a graph in pieces has. So what has converged stands
+    only once a new start adds nothing. SciPy's `eigsh` lacks that check, and holds the interpreter lock.
+    """
+    random, most = np.random.default_rng(0), 2 * count + _CHECK_STEPS
+    basis, values, rest, has_converged = np.empty((most + 1, size)), np.empty(0), 0.0, False
+    for _ in range(10 * size):
+        steps = count + _CHECK_STEPS if has_converged else most
+        projected = np.diag(np.pad(values, (0, steps - len(values))))
+        for step in range(len(values), steps):
+            if not rest:
+                _extend(basis[: step + 1], random.standard_normal(size), np.zeros(step))
+            rest = _extend(basis[: step + 2], product(basis[step]), projected[step])
+        found, weights = np.linalg.eigh(projected)
+        slack = _TOLERANCE * np.abs(found).max()
+        if has_converged and (found[-count:] - values).max() <= slack:
+            return values, basis[:count].T
+        has_converged = rest * np.abs(weights[-1, -count:]).max() <= slack
+        kept, rest = (count, 0.0) if has_converged else ((count + steps) // 2, rest)
+        values, basis[:kept], basis[kept] = found[-kept:], weights[:, -kept:].T @ basis[:steps], basis[steps]
+    raise np.linalg.LinAlgError(f"The {count} leading eigenvectors did not converge.")
+
+
+@numba.njit(nogil=True, cache=True)
+def _extend(basis: np.ndarray, vector: np.ndarray, overlaps: np.ndarray) -> float:
+    """Fills the last row of `basis` (n, N) with the direction of what the others leave of `vector`.
+
+    Gives the length of that rest, or 0 if it is rounding noise, and adds the `overlaps` (n − 1,) with the others.
+    """
+    whole, last = np.linalg.norm(vector), len(basis) - 1
+    first = max(last - 2, 0)  # nearly all of it lies along the two newest rows
+    while True:
+        before, parts = np.linalg.norm(vector), basis[first:last] @ vector
+        vector -= parts @ basis[first:last]
+        overlaps[first:last] += parts
+        rest = np.linalg.norm(vector)
+        if not rest > 1e-14 * whole:
+            return 0.0
+        if first == 0 and rest > before / 2:
+            basis[last] = vector / rest
+            return rest
+        first = 0
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)

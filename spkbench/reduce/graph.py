@@ -97,7 +97,10 @@ class NeighbourGraph:
         starts, ends = graph.indptr.astype(np.int64), graph.indices.astype(np.int64)
         paths = np.empty((self.size, len(sources)))
         for span in spans(len(sources), 64):
-            paths[:, span] = _relax(starts, ends, graph.data, np.ascontiguousarray(sources[span], np.int64))
+            own, earlier = np.full((self.size, len(sources[span])), np.inf), sources[: span.start]
+            own[earlier] = paths[sources[span], : span.start].T  # a path is as long both ways
+            np.put_along_axis(own, sources[None, span], 0, axis=0)
+            paths[:, span] = _relax(starts, ends, graph.data, own, np.isin(np.arange(self.size), earlier))
         return paths
 
 
@@ -107,22 +110,22 @@ def _pieces(edges: np.ndarray, size: int) -> tuple[int, np.ndarray]:
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"nnan", "nsz"})
-def _relax(starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Bellman-Ford for many sources at once. It vectorises, and few sweeps cross a neighbour graph."""
-    size = len(starts) - 1
-    paths = np.full((size, len(sources)), np.inf)
-    changed = np.zeros(size, np.int64)  # when each point's paths last shortened, and when it last looked around
+def _relax(
+    starts: np.ndarray, ends: np.ndarray, lengths: np.ndarray, paths: np.ndarray, is_final: np.ndarray
+) -> np.ndarray:
+    """Bellman-Ford on the `paths` (N, S) from many sources. It vectorises, and few sweeps cross a neighbour graph."""
+    size = len(paths)
+    changed = np.ones(size, np.int64)  # when each point's paths last shortened, and when it last looked around
     looked = np.zeros(size, np.int64)
-    for s in range(len(sources)):
-        paths[sources[s], s] = 0
-        changed[sources[s]] = 1
-    before = np.empty(len(sources))
+    before = np.empty(paths.shape[1])
     clock, sweep, settled = 1, 0, False
     while not settled:
         settled = True
         sweep += 1
         for step in range(size):
             point = step if sweep % 2 else size - 1 - step
+            if is_final[point]:
+                continue
             own, news = paths[point], False
             for edge in range(starts[point], starts[point + 1]):
                 if changed[ends[edge]] > looked[point]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.linalg import LinearOperator
 
 from spkbench.errors import InputError, check_choice, check_number
 from spkbench.reduce.eigen import leading_eigenpairs
@@ -53,8 +52,7 @@ class LaplacianEigenmaps(Manifold):
             # Eigenvalues of the scaled weights are 1 − λ. The constant solution is sent below all of them.
             return scaled @ columns - np.multiply.outer(constant, 3 * (constant @ columns))
 
-        smoothing = LinearOperator(scaled.shape, smooth, matmat=smooth, dtype=np.float64)
-        values, vectors = leading_eigenpairs(smoothing, self.n_components)
+        values, vectors = leading_eigenpairs(smooth, self.n_components, self.graph_.size)
         self.eigenvalues_ = 1 - values
         self.embedding_ = vectors / root_degrees[:, None]
 

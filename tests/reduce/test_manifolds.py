@@ -127,3 +127,20 @@ def test_geodesics_match_dijkstra_on_a_chain_with_repeated_points():
 def test_isomap_never_pads_with_arbitrary_directions():
     with pytest.raises(InputError, match="the limit is 1,"):
         Isomap(3, k=2).fit(np.arange(20.0)[:, None] * np.ones(4))
+
+
+@pytest.mark.parametrize("kept", [20, 45])
+def test_laplacian_eigenmaps_find_every_solution_of_a_graph_that_is_almost_in_pieces(kept):
+    """Thirty tight speakers give 29 eigenvalues that are equal but for the last digits."""
+    random = np.random.default_rng(1)
+    points = np.repeat(50 * random.normal(size=(30, 5)), 30, axis=0) + random.normal(size=(900, 5))
+    ours = LaplacianEigenmaps(kept, k=5, weights="heat").fit(points)
+    matrix = ours.graph_.matrix(np.exp(-0.5 * (ours.graph_.lengths / ours.sigma_) ** 2)).toarray()
+    degrees = np.diag(matrix.sum(axis=1))
+    expected = scipy.linalg.eigvalsh(degrees - matrix, degrees, subset_by_index=(1, kept))
+    np.testing.assert_allclose(ours.eigenvalues_, expected, atol=1e-7)
+
+
+def test_geodesics_from_some_points_in_any_order_match_dijkstra():
+    graph, sources = NeighbourGraph.of(cloud(400), 4), np.random.default_rng(0).integers(400, size=200)
+    np.testing.assert_allclose(graph.geodesics(sources), shortest_path(graph.matrix(graph.lengths))[:, sources])
