@@ -460,7 +460,8 @@ class Study:
         self, system: System, on: str, score: Callable[[Experiment, int], np.ndarray], lengths: Sequence[int]
     ) -> Result:
         """The result of the scores (n,) that `score` gives for each experiment, whose vectors have these `lengths`."""
-        experiments = self.experiments(on, system)
+        if len(experiments := self.experiments(on, system)) != len(lengths):
+            raise InputError(f"The {on} trials need {len(experiments)} set(s) of vectors, not {len(lengths)}.")
         with self.running():
             scores = map_here(lambda fold: score(experiments[fold], fold), range(len(experiments)))
         return self._runner.result(system, scores, lengths, on)

@@ -10,9 +10,8 @@ from pathlib import Path
 from spkbench.corpus import Corpus, describe
 from spkbench.errors import InputError
 from spkbench.results import Comparison
+from spkbench.runtime.folder import RESULTS_VARIABLE
 from spkbench.study import Study
-
-RESULTS_VARIABLE = "SPKBENCH_RESULTS"  # the --out of `spkbench execute`
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ import pandas as pd
 # Letters of 8-point type that fit a printed page, counting the gap between two columns as 2.
 PAGE_LETTERS = 118
 _LONGEST_LINE = 30  # in a printed cell
+_LONGEST_WORD = 20  # that a table wider than the page keeps whole
 _FIGURE = re.compile(r"[-+]?\d[\d.,]*(\s(to|\().*)?")  # a number, with any interval
 _TINTS = {"holds": "#009E7340", "fails": "#D55E0040", "cannot tell": "#99999940"}
 
@@ -103,7 +104,7 @@ def _cell(is_heading: bool, text: str, side: str, is_wide: bool) -> str:
     tag, look, shown = "th" if is_heading else "td", "white-space: pre-line", html.escape(text)
     if text in _TINTS:
         look = f"background: {_TINTS[text]}; font-weight: bold; white-space: nowrap"
-    elif any(len(word) > (20 if is_wide else _LONGEST_LINE) for word in text.split()):
+    elif any(len(word) > (_LONGEST_WORD if is_wide else _LONGEST_LINE) for word in text.split()):
         look += "; overflow-wrap: anywhere; min-width: 10em"
         shown = re.sub("([+,|])", r"\1<wbr>", shown)  # between stages or settings, rather than within a word
     elif is_wide and _FIGURE.fullmatch(text):  # the interval may go under its value

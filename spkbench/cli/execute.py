@@ -31,7 +31,7 @@ def command(names: tuple[str, ...], typed: tuple[tuple[str, str], ...], out: Pat
     from spkbench.notebook.parameters import distribute
     from spkbench.notebook.running import run_notebook
     from spkbench.runtime.bundled import find_notebook, notebooks
-    from spkbench.runtime.folder import OutputFolder
+    from spkbench.runtime.folder import RESULTS_VARIABLE, OutputFolder
 
     paths = list(dict.fromkeys(find_notebook(name).resolve() for name in names)) or notebooks()
     if len({path.stem.casefold() for path in paths}) < len(paths):
@@ -43,8 +43,6 @@ def command(names: tuple[str, ...], typed: tuple[tuple[str, str], ...], out: Pat
     def write(name: str, text: str) -> Path:
         output.put(name, text.encode())
         return output.folder / name
-
-    from spkbench.analysis.overview import RESULTS_VARIABLE  # slow to import, so after the checks
 
     failures = []
     for path, own in zip(paths, parameters, strict=True):

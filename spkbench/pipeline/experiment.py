@@ -141,8 +141,8 @@ class Experiment:
             (data, notes), stage = self._run(stages[:-1]), clone(stages[-1])
             return vars(stage.embed(data, self.speakers)) | {"notes": np.array([*notes, *stage.notes_], str)}
 
-        key = fingerprint(self._key, tuple(stages))
-        entry = self.segments.cache.get("vectors", key, compute) if stages[-1].is_costly else compute()
+        cache, is_costly = self.segments.cache, stages[-1].is_costly
+        entry = cache.get("vectors", cache.key(self._key, tuple(stages)), compute) if is_costly else compute()
         return Vectors(entry["values"], tuple(map(int, entry["widths"]))), tuple(entry["notes"].tolist())
 
 

@@ -106,7 +106,7 @@ class Extractor:
     @cached_property
     def key(self) -> str:
         libraries = [each.libraries for each in self.route.degradations]
-        return fingerprint(Listener, self.route, self.stages, libraries, with_code=self.cache.is_lasting)
+        return self.cache.key(Listener, self.route, self.stages, libraries)
 
     @cached_property
     def reads_names(self) -> bool:

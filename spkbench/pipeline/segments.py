@@ -41,8 +41,8 @@ class Segments:
     def key(self) -> str:
         """Stands for everything between a segment's samples and its row of `data`."""
         fitted_on = np.sort(self.digests[self.background]) if self.stages and self.background is not None else None
-        parts = self.inputs_key, self.stages, fitted_on, self.fitted_by and self.fitted_by.key, _transform
-        return fingerprint(*parts, with_code=self.cache.is_lasting)
+        lender = self.fitted_by and self.fitted_by.key
+        return self.cache.key(self.inputs_key, self.stages, fitted_on, lender, _transform)
 
     @cached_property
     def fitted(self) -> tuple[Stage, ...]:

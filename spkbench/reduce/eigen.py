@@ -70,7 +70,7 @@ def _extend(basis: np.ndarray, vector: np.ndarray, overlaps: np.ndarray) -> floa
             return 0.0
         if first == 0 and rest > before / 2:
             basis[last] = vector / rest
-            return rest
+            return float(rest)
         first = 0
 
 

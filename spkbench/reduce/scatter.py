@@ -83,7 +83,7 @@ def check_shrinkage(shrinkage: float | None) -> None:
         check_number("shrinkage", shrinkage, 0, 1)
 
 
-def check_covariance_width(name: str, width: int) -> None:
+def check_width(name: str, width: int) -> None:
     if width > WIDEST_COVARIANCE:
         raise InputError(
             f"{name} needs a covariance matrix of {width:,} × {width:,}; the limit is {WIDEST_COVARIANCE:,} a side. "
@@ -112,7 +112,7 @@ class SpeakerReducer(LinearReducer, NeedsSpeakers):
         return min((shape.speakers - 1, reason), super().most_components(shape))
 
     def check(self, shape: Shape) -> None:
-        check_covariance_width(type(self).__name__, shape.width)
+        check_width(type(self).__name__, shape.width)
         check_shrinkage(self.shrinkage)
         super().check(shape)
 

@@ -17,13 +17,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import platformdirs
 from filelock import FileLock
 
 from spkbench.errors import InputError, InputWarning, gigabytes_setting
+from spkbench.runtime.fingerprint import fingerprint
 
 Arrays = dict[str, np.ndarray]
 
@@ -113,7 +114,6 @@ class Cache:
     folder: Path = field(default_factory=default_folder)
     cap: float = field(default_factory=lambda: gigabytes_setting("SPKBENCH_CACHE_GB") or DEFAULT_CAP)
     _run: _Run | None = field(default=None, init=False, repr=False, compare=False)
-    is_lasting: ClassVar[bool] = True  # then the code may change between storing an entry and loading it
 
     def __post_init__(self) -> None:
         # Workers elsewhere have another working directory.
@@ -123,6 +123,9 @@ class Cache:
     def __getstate__(self) -> dict[str, Any]:
         """A worker's copy neither reserves nor trims: the run that sent it does."""
         return vars(self) | {"_run": None}
+
+    def key(self, *values: object) -> str:
+        return fingerprint(*values)
 
     def path(self, kind: str, key: str) -> Path:
         return self.folder / kind / key[:2] / f"{key}.npz"
@@ -276,7 +279,10 @@ class MemoryCache(Cache):
     """Keeps its entries only while it lives, for audio that should leave no trace on disk."""
 
     entries: dict[tuple[str, str], Arrays] = field(default_factory=dict)
-    is_lasting = False
+
+    def key(self, *values: object) -> str:
+        """No code changes while it lives, and reading the code is most of the work."""
+        return fingerprint(*values, with_code=False)
 
     def reserve(self, kind: str, keys: Iterable[str]) -> None:
         """Nothing is ever dropped."""

@@ -40,10 +40,7 @@ _distributions = cache(importlib.metadata.packages_distributions)
 
 
 def fingerprint(*values: object, with_code: bool = True) -> str:
-    """32 hexadecimal digits that change when any of the values, or the code behind them, changes.
-
-    Reading the code is most of the work, and a key that serves for one call alone can do without it.
-    """
+    """32 hexadecimal digits that change when any of the values, or the code behind them, changes."""
     digest = _Digest(with_code)
     try:
         digest.add(values)

@@ -18,6 +18,7 @@ from filelock import FileLock
 from spkbench.errors import InputError
 
 PRIVATE = ".spkbench"
+RESULTS_VARIABLE = "SPKBENCH_RESULTS"  # tells a notebook the --out of `spkbench execute`
 
 
 def checksum(path: Path) -> str:

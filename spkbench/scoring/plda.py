@@ -6,14 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from spkbench.errors import InputError, check_integer
-from spkbench.reduce.scatter import (
-    SpeakerScatter,
-    check_covariance_width,
-    check_shrinkage,
-    filled,
-    group_sums,
-    shrinking,
-)
+from spkbench.reduce.scatter import SpeakerScatter, check_shrinkage, check_width, filled, group_sums, shrinking
 from spkbench.scoring.scorer import ProductScorer, with_columns
 from spkbench.stage import Shape, Vectors
 
@@ -33,7 +26,7 @@ class PLDA(ProductScorer):
     def plan(self, shape: Shape) -> Shape:
         check_integer("iterations", self.iterations, 0, 1000)
         check_shrinkage(self.shrinkage)
-        check_covariance_width("PLDA", shape.width)
+        check_width("PLDA", shape.width)
         if shape.speakers < 2:
             raise InputError(f"PLDA needs 2 background speakers with several segments, and has {shape.speakers}.")
         return shape
@@ -42,7 +35,7 @@ class PLDA(ProductScorer):
         return 64 * shape.width**2, "Shorten the vectors first, as with pca:256,whole"
 
     def fit(self, background: Vectors, speakers: np.ndarray) -> Self:
-        check_covariance_width("PLDA", background.dimension)
+        check_width("PLDA", background.dimension)
         values = background.values.astype(np.float64)
         _, owner, sizes = np.unique(speakers, return_inverse=True, return_counts=True)
         centres = group_sums(values / sizes[owner, None], owner)
