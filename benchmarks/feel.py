@@ -2,7 +2,7 @@
 
 Each row times a control from its move in the kernel until the named panels have sent their figures. Every move is to a
 setting not seen before, from an empty cache. The browser then takes its own time to draw. A jump, and a step to the
-next value, come as soon as the last move is drawn. In a pause the explorer works ahead; k then takes a step.
+next value, come as soon as the last move is drawn. In a pause of 3 s the explorer works ahead; k then takes a step.
 """
 
 import tempfile
@@ -19,7 +19,7 @@ from spkbench.explore.manifolds import ManifoldExplorer
 from spkbench.explore.tuning import TuningExplorer
 from spkbench.runtime.parallel import available_cores
 
-PAUSED = "after a pause"
+PAUSED, PAUSE_SECONDS = "after a pause", 3
 Moves = dict[str, Iterable[float]]
 
 
@@ -28,12 +28,8 @@ def timed(explorer: TuningExplorer, control: str, moves: Moves, pictures: Sequen
     slider, groups = explorer.controls[control], {"pictures": pictures, "DET": ["det"]}
     for kind, values in moves.items():
         times: dict[str, list[np.ndarray]] = {name: [] for name in groups}
-        pauses = []
         for value in (each for each in values if each <= getattr(slider, "max", each) and each != slider.value):
-            start = clocks()
-            if kind == PAUSED:
-                explorer.ahead.wait()
-            pauses.append((clocks() - start)[0])
+            time.sleep(PAUSE_SECONDS if kind == PAUSED else 0)
             start = clocks()
             slider.value = value
             for name, panels in groups.items():
@@ -41,11 +37,10 @@ def timed(explorer: TuningExplorer, control: str, moves: Moves, pictures: Sequen
                     explorer.panels[panel].wait()
                 times[name].append(clocks() - start)
             explorer.wait()
-        for name in groups if pauses else ():
+        for name in groups if times["DET"] else ():
             wall, cpu = np.transpose(times[name])
             row = {"method": explorer.system.partition(":")[0], "control": control, "move": kind, "redraws": name}
-            row |= {"median ms": np.median(wall), "worst ms": wall.max(), "median CPU ms": np.median(cpu)}
-            yield row | {"pause ms": np.median(pauses)}
+            yield row | {"median ms": np.median(wall), "worst ms": wall.max(), "median CPU ms": np.median(cpu)}
 
 
 def clocks() -> np.ndarray:
@@ -63,9 +58,10 @@ def rows(study: Study, scorer: str) -> Iterator[dict]:
     explorer, pictures = ManifoldExplorer(study, scorer=scorer), ["embedding", "spectrum", "residual"]
     moves = {"jump": range(8, 129, 20), "step": range(80, 74, -1), PAUSED: [60, 100, 20, 120, 40]}
     yield from timed(explorer.wait(), "G", moves, pictures)
+    moves = {"jump": [6, 40, 9, 30, 20], PAUSED: [19, 18, 17, 16, 15]}
     for method in ("laplacian", "isomap"):
         explorer.set(method=method, k=12, G=min(64, explorer.controls["G"].max)).wait()
-        yield from timed(explorer, "k", {"jump": [6, 30, 20], PAUSED: [21, 22, 23]}, ["embedding"])
+        yield from timed(explorer, "k", moves, ["embedding"])
 
 
 @click.command(help=__doc__)

@@ -1,6 +1,7 @@
 """Speaker verification with GMM supervectors. Start with `Study`."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ _HOMES = {
     "rerun": "analysis.rerun",
 }
 __all__ = list(_HOMES)
+
+# After each product OpenBLAS's idle threads would spin on the cores that our tasks need. NumPy reads this as it loads.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 
 def __getattr__(name: str) -> Any:

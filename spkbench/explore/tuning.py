@@ -26,6 +26,7 @@ from spkbench.study import Study
 
 SCORERS = {"SVM": "svm", "Distance + ZT-norm": "distance+zt", "Distance": "distance", "Cosine": "cosine"}
 MOST_POINTS = 3000
+_SLIDERS = {"k", "G", "beta"}  # whose next values are scored ahead
 _SECONDS_AHEAD = 5
 _SCORES_KEPT = 10_000_000  # over all the settings that an explorer remembers
 
@@ -69,6 +70,9 @@ class TuningExplorer(Explorer):
         hint = "Click a point to hear it." if study.corpus.sounds else "Imported vectors have no audio."
         self.player = Panel(hint, name="player")
         self.ahead = Panel()  # never shown: it works while the reader looks, and gives way to the next move
+        self._is_falling = False
+        for name in _SLIDERS & controls.keys():
+            controls[name].observe(lambda move: setattr(self, "_is_falling", move.new < move.old), "value")
         self._baselines, self._dots = memo(study.score, 8), memo(self._segment_dots, 6)
         trials = sum(len(each.trials) for each in study.experiments(sets[0]))
         self.derived["result"] = memo(self._score, min(max(_SCORES_KEPT // trials, 8), 200))
@@ -124,13 +128,15 @@ class TuningExplorer(Explorer):
 
     def _look_ahead(self, moved: str) -> None:
         """Scores the slider's other values before they are asked for: its neighbours, then more if there is time."""
-        if moved not in ("k", "G", "beta"):
+        if moved not in _SLIDERS:
             return
         values, deadline = values_of(self.controls[moved]), time.monotonic() + _SECONDS_AHEAD
         place = values.index(self.settings[moved])
-        up, down = values[place + 1 :], values[:place][::-1]
-        further = takewhile(lambda _: moved != "k" and time.monotonic() < deadline, up + down)  # each k fills the disk
-        for value in chain(up[:1], down[:1], further):
+        onward, back = values[place + 1 :], values[:place][::-1]
+        if self._is_falling:
+            onward, back = back, onward
+        further = [] if moved == "k" else onward + back  # each k fills the disk
+        for value in chain(onward[:1], back[:1], takewhile(lambda _: time.monotonic() < deadline, further)):
             with suppress(InputError):
                 self.derive("result", **{moved: value})
 

@@ -11,13 +11,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 from tqdm.auto import tqdm
 
 from spkbench.errors import InputError
@@ -96,19 +96,26 @@ class _SingleThreadedBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+                self._limit = _controller().limit(limits=1, user_api="blas")
+                _give_up_control()
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limit.close()
+                self._limit.restore_original_limits()
+                _give_up_control()
+
+
+def _give_up_control() -> None:
+    """From threadpoolctl 3.8, other threads cannot change a limit until the one that set it has done this."""
+    if hasattr(OpenBLASController, "clear_controlling_thread"):
+        OpenBLASController.clear_controlling_thread()
 
 
 @cache

@@ -152,6 +152,15 @@ def test_the_next_step_is_scored_before_it_is_asked_for(study, monkeypatch):
     assert "laplacian:6,k=7+svm" in shown_eer(explorer.set(k=7).wait()) and not scored
 
 
+@pytest.mark.parametrize(("to", "ahead"), [(7, [8, 6]), (4, [3, 5])])
+def test_the_step_onward_is_scored_before_the_step_back(study, monkeypatch, to, ahead):
+    explorer, asked = ManifoldExplorer(study, k=5, G=6).wait(), []
+    derive = explorer.derive
+    monkeypatch.setattr(explorer, "derive", lambda name, **k: asked.append(k["k"]) if k else derive(name))
+    explorer.set(k=to).wait().ahead.wait()
+    assert asked == ahead
+
+
 def test_the_embedding_and_its_graph_are_scikit_learns_isomap(study):
     explorer = ManifoldExplorer(study, k=8, G=6, method="isomap").set(block=2, view=3)
     experiment, block = study.experiments(DEV)[0], study.vectors((), DEV)[0].blocks()[1].astype(float)

@@ -201,3 +201,11 @@ def test_too_few_speakers_for_an_svm_and_its_cohort_are_refused_beforehand(voice
     assert with_background(4).score("svm+zt").eer < 0.45
     with pytest.raises(InputError, match="cohort's scores do not vary"):
         with_background(6).score("nap:30+svm+zt")
+
+
+@pytest.mark.parametrize("sets", [1, 5])
+def test_vectors_for_another_number_of_folds_are_refused(sets):
+    speakers = np.repeat(np.arange(40), 4)
+    study = Study.from_vectors(np.random.default_rng(0).normal(size=(160, 6)), speakers)
+    with pytest.raises(InputError, match=rf"need 4 set\(s\) of vectors, not {sets}"):
+        study.score_vectors(study.vectors((), "development")[:1] * sets, "cosine", "development")
