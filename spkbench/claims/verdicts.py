@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from spkbench.analysis.table import CaptionedTable, marked, with_interval
+from spkbench.analysis.table import CaptionedTable, marked, shared_marks, with_interval
 from spkbench.claims.replication import CLAIMS, COMPARISONS
 from spkbench.claims.rules import ClaimVerdict, Evidence, Finding
 from spkbench.runtime.bundled import DATA
@@ -55,8 +55,7 @@ def _rows(claim: str, findings: Mapping[str, Finding]) -> Iterator[dict[str, str
     def row(label: str, cells: Mapping[str, str], paper: str = "") -> dict[str, str]:
         return {"Claim": label, "The paper": paper} | {name: cells.get(name, "") for name in findings}
 
-    first, *others = findings.values()
-    shared = [mark for mark in first.marks if all(mark in other.marks for other in others)]
+    shared = shared_marks([each.marks for each in findings.values()])
     yield row(marked(CLAIMS[claim], shared), {name: each.verdict.value for name, each in findings.items()})
     evidence = [(name, part) for name, each in findings.items() for part in each.evidence]
     for subject, paper in _printed(claim, [part.subject for _, part in evidence]).items():

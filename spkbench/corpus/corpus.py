@@ -132,7 +132,7 @@ class Corpus:
         background, given = self.rows("background"), self.rows("development")
         if len(given):
             return [self._split(self._all_pairs(given), background, "development")]
-        table = self._table.iloc[background]
+        table = self.table.iloc[background]
         splits = []
         for fold in deal_folds(self.speakers_with_targets(background), folds):
             held = _with_linked(table, fold)
@@ -149,14 +149,14 @@ class Corpus:
 
     def rows_with(self, speakers: Sequence[str]) -> np.ndarray:
         """(N,) True for the rows of these speakers, and of any who share audio with them."""
-        return _with_linked(self._table, speakers)
+        return _with_linked(self.table, speakers)
 
     def speakers_with_targets(self, rows: np.ndarray) -> dict[str, str]:
         """The sex of each speaker whose rows give target trials, in the seeded order.
 
         Of speakers who share audio, only the first is named. The others go wherever that one goes.
         """
-        table = self._table.iloc[rows]
+        table = self.table.iloc[rows]
         able = (table.groupby("speaker")[["session_id", "recording"]].transform("nunique") > 1).all(axis=1)
         first = table[able].sort_values("rank").drop_duplicates("linked").sort_values("place")
         return dict(zip(first["speaker"], first["sex"], strict=True))
@@ -241,7 +241,7 @@ class Corpus:
 
     def _with_sides(self) -> "Corpus":
         """With no recording on two sides of a split that the user did not make."""
-        table = self._table
+        table = self.table
         if self.split_by_seed:
             able = self.speakers_with_targets(np.arange(len(table)))
             if not (evaluated := _with_linked(table, hold_out(able))).any():
@@ -286,7 +286,7 @@ class Corpus:
         return pd.DataFrame({"source": names, "recording": range(len(names)), "models": nothing, "parts": nothing})
 
     @cached_property
-    def _table(self) -> pd.DataFrame:
+    def table(self) -> pd.DataFrame:
         """The segments with the `session_id` and `place` that `AllPairs` needs, which follow the seed and names.
 
         Speakers who share audio have the same number in `linked`.
@@ -304,7 +304,7 @@ class Corpus:
 
     def _all_pairs(self, rows: np.ndarray) -> AllPairs:
         names = self.segments["segment"].tolist()
-        return AllPairs(self._table, {names[row]: (row,) for row in rows.tolist()}, rows.tolist())
+        return AllPairs(self.table, {names[row]: (row,) for row in rows.tolist()}, rows.tolist())
 
     @cached_property
     def _evaluation_pairs(self) -> AllPairs:
@@ -315,7 +315,7 @@ class Corpus:
                 enrolled[model] += (row,)
         singles = self._all_pairs(self.rows("evaluation")).models
         named = {f"model:{name}" if name in singles else name: rows for name, rows in enrolled.items()}
-        return AllPairs(self._table, {**named, **singles}, self.rows("test", "evaluation").tolist())
+        return AllPairs(self.table, {**named, **singles}, self.rows("test", "evaluation").tolist())
 
     @cached_property
     def _evaluation(self) -> Split:
@@ -332,7 +332,7 @@ class Corpus:
     def _split(self, pairs: AllPairs, background: np.ndarray, part: str) -> Split:
         split = pairs.split(background, self.seed) if any(pairs.counts) else None
         if split and self._overlap_note():
-            split = keep_trials(split, ~within(split, self._table["recording"].to_numpy()))
+            split = keep_trials(split, ~within(split, self.table["recording"].to_numpy()))
         nontargets, targets = np.bincount(split.trials.target, minlength=2) if split else (0, 0)
         if not split or not targets or not nontargets:
             raise InputError(
@@ -344,7 +344,7 @@ class Corpus:
 
     def _overlap_note(self) -> str:
         """A sentence and a space, or nothing if no segments overlap."""
-        table = self._table[self._table["recording"].duplicated(keep=False)]
+        table = self.table[self.table["recording"].duplicated(keep=False)]
         if table.empty:
             return ""
         cases = table.groupby("recording").head(2).groupby("recording")["segment"].agg(" and ".join)
@@ -377,7 +377,7 @@ class Corpus:
 
     def same_session_notes(self, listed: Split) -> list[str]:
         trials = listed.trials
-        if not (count := int(within(listed, self._table["session_id"].to_numpy())[trials.target].sum())):
+        if not (count := int(within(listed, self.table["session_id"].to_numpy())[trials.target].sum())):
             return []
         return [
             f"{count:,} of the {int(trials.target.sum()):,} listed target trials stay within one recording session, "

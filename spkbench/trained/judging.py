@@ -11,9 +11,8 @@ import pandas as pd
 
 from spkbench.corpus.audio.degradation import SIDES
 from spkbench.corpus.entries import EVALUATED, counted, examples
-from spkbench.corpus.protocol.copies import COPY, merged
+from spkbench.corpus.protocol.copies import COPY
 from spkbench.corpus.protocol.pairing import keep_trials
-from spkbench.corpus.protocol.splitting import seeded_ranks
 from spkbench.errors import InputError, check_integer
 from spkbench.results import Result
 from spkbench.trained.known import KnownAudio, repeated_audio
@@ -163,20 +162,14 @@ def validate_by_folds(population: Population, folds: int, without: np.ndarray, r
 
 def _deal(population: Population, judged: np.ndarray, folds: int) -> np.ndarray:
     """(N,) each row's fold, or -1 for those that only calibrate. Speakers who share audio stay together."""
-    corpus, segments = population.corpus, population.corpus.segments
-    recordings = np.arange(len(segments)) if corpus.details is None else corpus.details["recording"]
-    _, firsts, numbers = np.unique(recordings, return_index=True, return_inverse=True)
-    table = segments.assign(
-        group=merged(segments["speaker"], list(enumerate(firsts[numbers].tolist()))),
-        rank=segments["speaker"].map(seeded_ranks(segments["speaker"], corpus.seed)),
-    )
-    order = table[judged].sort_values(["sex", "rank"])["group"].unique()
+    corpus, table = population.corpus, population.corpus.table
+    order = table[judged].sort_values(["sex", "rank"])["linked"].unique()
     if len(order) < _LEAST_FOLDS:
         raise InputError(
             f"{corpus.name} has {counted(len(order), 'speaker')} to judge, and calibrating by folds needs "
             f"{_LEAST_FOLDS}. Add speakers."
         )
-    return table["group"].map({group: n % folds for n, group in enumerate(order)}).fillna(-1).to_numpy(int)
+    return table["linked"].map({group: n % folds for n, group in enumerate(order)}).fillna(-1).to_numpy(int)
 
 
 def _validation(

@@ -75,8 +75,7 @@ class Validation(Comparison):
         kept, trials = self.causes == "", self.result.trials
         if len(np.unique(trials.target[kept])) < 2:
             return None
-        own = {name: getattr(trials, name)[kept] for name in ("model_rows", "test_rows", "target")}
-        return replace(self.result, scores=self.result.scores[kept], trials=replace(trials, **own))
+        return self.result.subset(kept)
 
     def trials(self) -> pd.DataFrame:
         """Every trial with its answer.

@@ -200,3 +200,16 @@ def test_a_name_that_the_console_cannot_show_is_escaped(cases, tmp_path):
 def test_running_out_of_memory_is_told_plainly(monkeypatch):
     monkeypatch.setattr("spkbench.scorefiles.read_scores", lambda *_, **__: np.empty(2**58))
     assert "ran out of memory (Unable to allocate" in run("score", "s", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("read", "text"),
+    [
+        (lambda path: read_vectors(path).values, 'id,speaker,embedding\na,s,"[1, 2, 3]"\nb,t,"[4, 5, 6]"\n'),
+        (lambda path: read_trials(path, "scores").scores[0][1], ",t,u,v\na,1,2,3\nb,4,5,6\n"),
+        (lambda path: read_trials(path, "list").scores[0][1], "1\n2\n3\n4\n5\n6\n"),
+    ],
+)
+def test_a_table_that_was_copied_with_its_markdown_fence_reads_the_same(tmp_path, read, text):
+    (path := tmp_path / "table.csv").write_text(f"```csv\n{text}```\n")
+    assert read(path).ravel().tolist() == [1, 2, 3, 4, 5, 6]

@@ -23,6 +23,7 @@ from spkbench.corpus.tables.vocabulary import SPREADSHEET_ERRORS, are_numbers, i
 from spkbench.errors import InputError
 
 BLANKS = " "  # as a separator, any run of spaces and tabs
+_FENCE = "```"  # around a table that was copied from Markdown
 _PRINTED_VECTOR = r"(\w+\()?\[+ *-?\d"
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+\.\d+")
 # Between tabs, as in Common Voice: a quotation mark that starts a cell, ends no note, and encloses nothing.
@@ -66,7 +67,7 @@ class Sheet:
 
     def is_comment(self, cells: list[str]) -> bool:
         if not cells[0].startswith("#") or cells[0].startswith(SPREADSHEET_ERRORS):
-            return False
+            return cells[0].startswith(_FENCE)
         alone = self.separator == BLANKS and not cells[0].strip("#")
         return alone or not any(cells[1:]) or bool(re.match(r"#+\s", cells[0]))
 
@@ -126,7 +127,7 @@ class Sheet:
             cells = _read_csv(io.BytesIO(block.encode()), sep=self.separator).to_numpy()
         except ValueError:
             return None
-        if cells.shape[1] < width or cells[:, width:].any():
+        if cells.shape[1] < width or cells[:, width:].any() or _FENCE in block:
             return None
         starts = {*map(str.strip, cells[:, 0])} if header or "#" in block or not block.isascii() else set()
         if {"", *header[:1]} & starts or ("#" in block and any(cell.startswith("#") for cell in starts)):
