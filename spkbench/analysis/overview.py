@@ -27,7 +27,8 @@ class CorpusCheck:
 
     def _repr_html_(self) -> str:
         text = html.escape(describe(self.corpus))
-        return f'<pre class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap; margin: 0">{text}</pre>'
+        look = "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; margin: 0"
+        return f'<pre class="tex2jax_ignore mathjax_ignore" style="{look}">{text}</pre>'
 
 
 def compared(study: Study, systems: str | Sequence[str] | None) -> Comparison:

@@ -166,7 +166,7 @@ def controls(papers: Replication, name: str) -> Iterator[Any]:
             row = {"Method": _named(method, result), "System": result.system, **_measures(result)}
             if difference := outcome.difference(method, design.proposed):
                 reading = "better" if difference.high < 0 else "worse" if difference.low > 0 else "no clear difference"
-                row[f"ΔEER vs {design.proposed}"] = with_interval((100 * each for each in difference), "+.2f")
+                row[f"ΔEER vs {design.proposed}"] = with_interval((100 * each for each in difference), "+z.2f")
                 row["The control is"] = reading
             rows.append(row)
     if spans:
@@ -244,7 +244,7 @@ def recorded_limits() -> CaptionedTable:
             row = {"Experiment": "" if number else _CALL_EXPERIMENTS[name], "Case": case}
             row["Baseline's EER %"] = f"{own['eer_percent'].iloc[0]:.2f}"
             for heading, reducer in {"LDA": "lda:30", "GIB": "gib:30"}.items():
-                row[heading] = with_interval(own.loc[f"{reducer}+distance+zt"].filter(like="difference"), "+.2f")
+                row[heading] = with_interval(own.loc[f"{reducer}+distance+zt"].filter(like="difference"), "+z.2f")
             rows.append(row)
     note = f"LDA and GIB keep G = 30. Their differences from the baseline are {POINTS}."
     return CaptionedTable("The gain over simulated calls (recorded, and not from this run)", rows, [note])

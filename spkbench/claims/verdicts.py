@@ -78,7 +78,7 @@ def _printed(claim: str, measured: Sequence[str]) -> dict[str, str]:
 
 
 def value_of(evidence: Evidence) -> str:
-    return with_interval((evidence.value, evidence.low, evidence.high), ".1f" if evidence.above > 0 else "+.2f")
+    return with_interval((evidence.value, evidence.low, evidence.high), ".1f" if evidence.above > 0 else "+z.2f")
 
 
 def speakers_to_settle(finding: Finding) -> str:

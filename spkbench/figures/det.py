@@ -13,6 +13,7 @@ from spkbench.figures.style import INK, line_styles, plain
 from spkbench.metrics import Roc, deviate
 
 _TICKS_PERCENT = np.array([0.0001, 0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90, 95, 99, 99.9])
+_FEWER_TICKS = np.array([0.0001, 0.01, 0.1, 1, 5, 20, 50, 80, 95, 99, 99.9])  # on long axes, where those would touch
 # Steps of about two pixels along the curve; corners closer than that are dropped.
 _POSITIONS = np.arange(-9, 9, 0.025)
 _HOVER = "False alarms %{customdata[0]:.3g} %<br>Misses %{customdata[1]:.3g} %"
@@ -70,7 +71,7 @@ def det_parts(
             edges = _band_edges(result, low, high)
             others.append(band(*edges, color=look["color"], dash=look["dash"], shaded=len(results) == 1, **own))
         others.append(_operating_points(result, look["color"], ends) | own)
-    ticks = _TICKS_PERCENT if low >= 1e-4 else np.setdiff1d(_TICKS_PERCENT, [0.5, 2])
+    ticks = _TICKS_PERCENT if np.ptp(ends) < 4.2 else _FEWER_TICKS
     axis = {"range": ends.tolist(), "tickvals": deviate(ticks / 100).round(4).tolist(), "tickangle": 0}
     axis["ticktext"] = [f"{tick:g}" for tick in ticks]
     return curves + others, axis | {"title": "False-alarm rate (%)"}, axis | {"title": "Miss rate (%)"}

@@ -1,4 +1,5 @@
 import shutil
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -133,3 +134,13 @@ def test_a_long_label_of_an_interval_is_broken_after_a_stage():
     figure = interval_figure([IntervalRow(label, 0, -1, 1)], "Steps", [], "Change")
     lines = figure.layout.yaxis.ticktext[0].split("<br>")
     assert "".join(lines) == label and max(map(len, lines)) <= 47 and all(line[-1] in " +" for line in lines[:-1])
+
+
+@pytest.mark.parametrize("low", [1e-3, 1e-4, 1e-5, 1e-6])
+@pytest.mark.parametrize("high", [0.5, 0.7, 0.85, 0.96, 0.995])
+def test_the_labels_of_a_det_axis_do_not_touch_at_the_width_of_a_panel(low, high):
+    axis = det_figure([normal()], limits=(low, high)).layout.xaxis
+    shown = [(x, text) for x, text in zip(axis.tickvals, axis.ticktext, strict=True) if x >= axis.range[0] - 1e-3]
+    pixels = 390 / np.ptp(axis.range)
+    for (x, text), (next_x, next_text) in pairwise(shown):
+        assert (next_x - x) * pixels > 7 * len(text + next_text) / 2 + 4  # a digit is about 7 pixels wide
