@@ -287,10 +287,8 @@ class Corpus:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """The segments with the `session_id` and `place` that `AllPairs` needs, which follow the seed and names.
-
-        Speakers who share audio have the same number in `linked`.
-        """
+        # The segments with the `session_id` and `place` that `AllPairs` needs, which follow the seed and names.
+        # Speakers who share audio have the same number in `linked`.
         table = self.segments.assign(recording=self._details["recording"])
         _, firsts, numbers = np.unique(table["recording"], return_index=True, return_inverse=True)
         table = table.assign(
